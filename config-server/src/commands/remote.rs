@@ -1,0 +1,90 @@
+//! Reaches a running server's admin API.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use reqwest::{Client, Method, RequestBuilder, Url, redirect};
+use serde::de::DeserializeOwned;
+
+use crate::api::Refusal;
+use crate::folder::Folder;
+use crate::output::Output;
+
+const TIMEOUT: Duration = Duration::from_secs(15);
+const MAX_ANSWER_BYTES: usize = 8 * 1024 * 1024;
+
+pub struct Remote {
+    http: Client,
+    url: Url,
+    token: String,
+}
+
+impl Remote {
+    pub fn new(folder: &Folder, server: Option<&str>, output: Output) -> Result<Self> {
+        let (url, token) = match server {
+            Some(url) => {
+                let token = std::env::var("TETO_TOKEN").ok().filter(|token| !token.trim().is_empty());
+                (url.to_owned(), token.context("--server needs the admin token in TETO_TOKEN")?)
+            }
+            None => folder.running_server()?,
+        };
+        let url = Url::parse(&url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.context("--server must be a URL such as http://127.0.0.1:7071")?;
+        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        let is_local =
+            server.is_none() || host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+
+        let mut http = Client::builder().timeout(TIMEOUT).redirect(redirect::Policy::none());
+        if is_local {
+            // A proxy from the environment would be handed the token.
+            http = http.no_proxy();
+        }
+        if url.scheme() == "http" {
+            // The brake must work on a machine that has no certificate store.
+            http = http.tls_certs_only([]);
+            if !is_local {
+                output.note("warning: the token is being sent without TLS");
+            }
+        }
+        Ok(Self { http: http.build()?, url, token: token.trim().to_owned() })
+    }
+
+    /// Each of `segments` stays one segment, whatever it holds.
+    pub fn request(&self, method: Method, segments: &[&str]) -> RequestBuilder {
+        let mut url = self.url.clone();
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.pop_if_empty().push("v1").extend(segments);
+        }
+        self.http.request(method, url).bearer_auth(&self.token)
+    }
+
+    pub async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
+        let origin = self.url.origin().ascii_serialization();
+        let lost = |error: reqwest::Error| {
+            let what = match &error {
+                error if error.is_builder() => {
+                    "the token has characters that a header cannot hold".to_owned()
+                }
+                error if error.is_connect() => format!("cannot reach the server at {origin}"),
+                _ => format!(
+                    "no answer from {origin}; `teto-config status` shows whether the command took effect"
+                ),
+            };
+            anyhow!(error.without_url()).context(what)
+        };
+        let mut response = request.send().await.map_err(lost)?;
+        let mut body = Vec::new();
+        while body.len() < MAX_ANSWER_BYTES
+            && let Some(chunk) = response.chunk().await.map_err(lost)?
+        {
+            body.extend_from_slice(&chunk);
+        }
+        let status = response.status();
+        match (serde_json::from_slice(&body), serde_json::from_slice(&body)) {
+            (Ok(answer), _) if status.is_success() => Ok(answer),
+            (_, Ok(Refusal { error })) if error != crate::http::NO_SUCH_ROUTE => bail!(error),
+            _ => bail!("{origin} answered {status}; is that the admin listener of teto-config?"),
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! Accepts connections, with a bound on everything that a peer could make us hold.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use axum::Router;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+
+/// For a request's headers to arrive, and for an idle connection.
+const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_HEADER_BYTES: usize = 16 * 1024;
+/// Ends a peer that never reads its answer. Others just connect again.
+const MAX_CONNECTION_AGE: Duration = Duration::from_secs(60);
+/// For a request in progress, once its connection is to close.
+const DRAIN: Duration = Duration::from_secs(5);
+
+/// Serves until `stop` changes, then lets the requests in progress finish.
+pub async fn serve(
+    listener: TcpListener,
+    routes: Router,
+    max_connections: usize,
+    mut stop: watch::Receiver<()>,
+) {
+    let mut connections = JoinSet::new();
+    let stop_connections = stop.clone();
+    loop {
+        tokio::select! {
+            _ = stop.changed() => break,
+            Some(_) = connections.join_next() => {}
+            accepted = listener.accept(), if connections.len() < max_connections => match accepted {
+                Ok((stream, _)) => drop(connections.spawn(answer(stream, routes.clone(), stop_connections.clone()))),
+                // Out of descriptors, most likely. Trying again at once would spin.
+                Err(_) => sleep(Duration::from_millis(20)).await,
+            },
+        }
+    }
+    drop(listener);
+    while connections.join_next().await.is_some() {}
+}
+
+async fn answer(stream: TcpStream, routes: Router, mut stop: watch::Receiver<()>) {
+    let _ = stream.set_nodelay(true);
+    let mut builder = http1::Builder::new();
+    builder.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT).max_buf_size(MAX_HEADER_BYTES);
+    let mut connection =
+        pin!(builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes)));
+    tokio::select! {
+        biased;
+        _ = connection.as_mut() => return,
+        _ = stop.changed() => {}
+        () = sleep(MAX_CONNECTION_AGE) => {}
+    }
+    connection.as_mut().graceful_shutdown();
+    let _ = timeout(DRAIN, connection).await;
+}
+
+/// Asks for room for a fleet's sockets, and returns how many files the process may have open.
+pub fn raise_open_file_limit() -> u64 {
+    /// The most that macOS grants.
+    const WANTED: u64 = 10_240;
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+        let limit = getrlimit(Resource::Nofile);
+        if limit.current.is_some_and(|current| current < WANTED) {
+            let current = Some(limit.maximum.map_or(WANTED, |maximum| maximum.min(WANTED)));
+            let _ = setrlimit(Resource::Nofile, Rlimit { current, ..limit });
+        }
+        getrlimit(Resource::Nofile).current.map_or(WANTED, |current| current.min(WANTED))
+    }
+    #[cfg(not(unix))]
+    WANTED
+}

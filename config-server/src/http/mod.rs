@@ -1,0 +1,28 @@
+//! The two listeners: a public one that only reads, and an admin one that needs the token.
+
+pub mod admin;
+mod listener;
+pub mod public;
+
+use axum::Json;
+use axum::http::StatusCode;
+use axum::http::header::CACHE_CONTROL;
+use axum::response::{IntoResponse, Response};
+
+pub use self::listener::{raise_open_file_limit, serve};
+use crate::api::Refusal;
+
+pub const NO_SUCH_ROUTE: &str = "no such route";
+
+/// A 404 is cacheable by default, and a cached error would hide the document from a whole fleet.
+fn refusal(status: StatusCode, error: impl ToString) -> Response {
+    (status, [(CACHE_CONTROL, "no-store")], Json(Refusal { error: error.to_string() })).into_response()
+}
+
+async fn not_found() -> Response {
+    refusal(StatusCode::NOT_FOUND, NO_SUCH_ROUTE)
+}
+
+async fn wrong_method() -> Response {
+    refusal(StatusCode::METHOD_NOT_ALLOWED, "the route does not take this method")
+}

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    teto_config::run(std::env::args_os())
+}

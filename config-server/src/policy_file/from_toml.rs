@@ -1,0 +1,83 @@
+//! TOML to JSON, remembering where each field was written.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Number, Value};
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+/// A message, and the byte offset that it is about.
+pub type SyntaxError = (String, usize);
+
+/// Byte offsets by path, with paths spelled as the client's parser spells them: `rules[0].set`.
+#[derive(Debug, Default)]
+pub struct Places(BTreeMap<String, Place>);
+
+#[derive(Debug, Clone, Copy)]
+pub struct Place {
+    pub name: usize,
+    pub value: usize,
+}
+
+impl Places {
+    /// The place of `path`, or else of the nearest table around it.
+    pub fn nearest(&self, path: &str) -> Option<Place> {
+        let outer = path.rmatch_indices(['.', '[']).filter_map(|(end, _)| path.get(..end));
+        [path].into_iter().chain(outer).find_map(|path| self.0.get(path).copied())
+    }
+}
+
+pub fn parse(text: &str) -> Result<(Value, Places), SyntaxError> {
+    let table = DeTable::parse(text).map_err(|error| {
+        (error.message().trim().replace('\n', "; "), error.span().map_or(0, |span| span.start))
+    })?;
+    let mut places = Places::default();
+    Ok((convert_table(table.get_ref(), "", &mut places)?, places))
+}
+
+fn convert_table(table: &DeTable<'_>, path: &str, places: &mut Places) -> Result<Value, SyntaxError> {
+    let fields = table.iter().map(|(name, value)| {
+        let path =
+            if path.is_empty() { name.get_ref().to_string() } else { format!("{path}.{}", name.get_ref()) };
+        Ok((name.get_ref().to_string(), convert(value, path, name.span().start, places)?))
+    });
+    fields.collect::<Result<_, _>>().map(Value::Object)
+}
+
+fn convert(
+    value: &Spanned<DeValue<'_>>,
+    path: String,
+    name: usize,
+    places: &mut Places,
+) -> Result<Value, SyntaxError> {
+    let offset = value.span().start;
+    let unusable = || (format!("`{path}` is too large, or is not a finite number"), offset);
+    let converted = match value.get_ref() {
+        DeValue::String(text) => text.as_ref().into(),
+        DeValue::Boolean(flag) => (*flag).into(),
+        DeValue::Datetime(time) => time.to_string().into(),
+        DeValue::Integer(number) => {
+            i64::from_str_radix(number.as_str(), number.radix()).map_err(|_| unusable())?.into()
+        }
+        DeValue::Float(number) => {
+            plain_number(number.as_str().parse().map_err(|_| unusable())?).ok_or_else(unusable)?
+        }
+        DeValue::Table(table) => convert_table(table, &path, places)?,
+        DeValue::Array(items) => {
+            let item = |(index, item): (usize, &Spanned<_>)| {
+                convert(item, format!("{path}[{index}]"), item.span().start, places)
+            };
+            items.iter().enumerate().map(item).collect::<Result<_, _>>()?
+        }
+    };
+    places.0.insert(path, Place { name, value: offset });
+    Ok(converted)
+}
+
+/// `4.0` is published as `4`. `None` for what JSON cannot hold.
+pub fn plain_number(number: f64) -> Option<Value> {
+    if number.fract() == 0.0 && number.abs() < 1e15 {
+        return Some((number as i64).into());
+    }
+    Number::from_f64(number).map(Value::Number)
+}

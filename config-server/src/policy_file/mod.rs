@@ -1,0 +1,223 @@
+//! Reads `policy.toml`, and checks it with the client's own parser.
+
+mod diagnostic;
+mod from_toml;
+
+use std::path::Path;
+use std::{fmt, io};
+
+use serde_json::{Map, Value};
+use teto::DocumentError;
+use teto::document::{MAX_BYTES, Problem, decode_text, inspect};
+
+pub use self::diagnostic::{Diagnostic, Severity, judge};
+pub use self::from_toml::plain_number;
+use self::from_toml::{Places, SyntaxError};
+use crate::throttle::Throttle;
+
+/// The rest of what a client accepts is kept free, so that a brake always fits.
+const MAX_POLICY_BYTES: usize = MAX_BYTES / 4 * 3;
+/// Fields that documents may hold and that this version's clients read without acting on them.
+const NOT_ENFORCED: [&str; 4] = ["breaker", "max_concurrent", "max_queue_ms", "rate_limit"];
+
+/// A file that may be published.
+#[derive(Debug, Clone)]
+pub struct PolicyFile {
+    pub text: String,
+    /// The document, less its revision and throttles.
+    pub settings: Map<String, Value>,
+    pub throttles: Vec<Throttle>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// Why a file may not be published. It holds at least one error.
+#[derive(Debug, thiserror::Error)]
+pub struct Rejected(pub Vec<Diagnostic>);
+
+impl fmt::Display for Rejected {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))
+    }
+}
+
+/// `content` is the result of reading `path`.
+pub fn read(path: &Path, content: Result<&[u8], &io::Error>, now: u64) -> Result<PolicyFile, Rejected> {
+    let mut check = Check::new(path);
+    let (mut document, text) = check.parse(content, |text, places| {
+        from_toml::parse(text).map(|(document, found)| {
+            *places = found;
+            document
+        })
+    })?;
+    let mut settings = document.as_object_mut().map(std::mem::take).unwrap_or_default();
+    if settings.remove("revision").is_some() {
+        check.at_name("revision", Severity::Error, "`revision` is set by the server; remove it".to_owned());
+    }
+    // A reason is for operators, and clients must never see it.
+    let entries = settings.get_mut("throttles").and_then(Value::as_array_mut).into_iter().flatten();
+    let reasons: Vec<_> = entries.map(|entry| entry.as_object_mut()?.remove("reason")).collect();
+    check.as_a_client_would(&Value::Object(settings.clone()), MAX_POLICY_BYTES);
+    check.verdict()?;
+
+    let entries = settings.remove("throttles");
+    let mut throttles: Vec<Throttle> = Vec::new();
+    for (index, (entry, reason)) in
+        entries.iter().filter_map(Value::as_array).flatten().zip(reasons).enumerate()
+    {
+        let path = format!("throttles[{index}]");
+        match Throttle::from_file(entry, reason, now) {
+            Err(refusal) => check.at_name(&path, Severity::Error, format!("`{path}`: {refusal}")),
+            Ok(throttle) if throttles.iter().any(|earlier| earlier.id == throttle.id) => {
+                check.at_name(
+                    &path,
+                    Severity::Error,
+                    format!("`{path}` has the same id as an earlier throttle"),
+                );
+            }
+            Ok(throttle) => {
+                if throttle.ends_at() <= now {
+                    check.at_name(
+                        &path,
+                        Severity::Warning,
+                        format!("`{path}` has expired, so it is left out"),
+                    );
+                }
+                throttles.push(throttle);
+            }
+        }
+    }
+    Ok(PolicyFile { text, settings, throttles, warnings: check.verdict()? })
+}
+
+/// Checks a document that was written as JSON by hand, for a static host. Returns it with the warnings.
+pub fn read_json(
+    path: &Path,
+    content: Result<&[u8], &io::Error>,
+) -> Result<(Value, Vec<Diagnostic>), Rejected> {
+    let mut check = Check::new(path);
+    let (document, _) = check.parse(content, |text, _| {
+        serde_json::from_str(text).map_err(|error| {
+            let line_start: usize =
+                text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
+            let message = error.to_string();
+            let cause = message.split(" at line ").next().unwrap_or_default();
+            (format!("not JSON: {cause}"), line_start + error.column().saturating_sub(1))
+        })
+    })?;
+    check.as_a_client_would(&document, MAX_BYTES);
+    Ok((document, check.verdict()?))
+}
+
+struct Check {
+    file: String,
+    text: String,
+    places: Places,
+    found: Vec<Diagnostic>,
+}
+
+impl Check {
+    fn new(path: &Path) -> Self {
+        Self {
+            file: path.display().to_string(),
+            text: String::new(),
+            places: Places::default(),
+            found: Vec::new(),
+        }
+    }
+
+    /// Returns the document and the file's text.
+    fn parse(
+        &mut self,
+        content: Result<&[u8], &io::Error>,
+        syntax: impl FnOnce(&str, &mut Places) -> Result<Value, SyntaxError>,
+    ) -> Result<(Value, String), Rejected> {
+        let bytes = content.map_err(|error| self.fatal(None, format!("cannot read the file: {error}")))?;
+        let text = decode_text(bytes).map_err(|error| {
+            let mut rejected = self.fatal(None, error.to_string());
+            if let (DocumentError::Encoding { line, .. }, Some(diagnostic)) = (error, rejected.0.last_mut()) {
+                diagnostic.line = Some(line);
+            }
+            rejected
+        })?;
+        self.text = text.replace("\r\n", "\n").replace('\r', "\n");
+        if self.text.trim().is_empty() {
+            return Err(self.fatal(None, "the file is empty; it needs at least `schema = 1`".to_owned()));
+        }
+        let document = syntax(&self.text, &mut self.places).map_err(|(message, offset)| {
+            let (line, _) = self.line_and_column(offset);
+            let lookalike = self.text.lines().nth(line - 1).and_then(diagnostic::lookalike_in);
+            self.fatal(
+                Some(offset),
+                lookalike.map_or_else(|| message.clone(), |why| format!("{message}; {why}")),
+            )
+        })?;
+        Ok((document, self.text.clone()))
+    }
+
+    fn as_a_client_would(&mut self, document: &Value, max_bytes: usize) {
+        for finding in inspect(document) {
+            let pointer = format!("/{}", finding.path.replace(['.', '['], "/").replace(']', ""));
+            let (severity, message) = judge(&finding, document.pointer(&pointer));
+            let about_name = matches!(finding.problem, Problem::Unknown(_) | Problem::Missing);
+            let place = self.places.nearest(&finding.path);
+            self.add(severity, place.map(|place| if about_name { place.name } else { place.value }), message);
+        }
+        let listed = |list: &'static str, table: &'static str| {
+            let items = document[list].as_array().into_iter().flatten().enumerate();
+            items.map(move |(index, item)| (format!("{list}[{index}].{table}"), &item[table]))
+        };
+        let policies = [("policy".to_owned(), &document["policy"])].into_iter();
+        for (table, policy) in policies.chain(listed("rules", "set")).chain(listed("throttles", "limit")) {
+            for name in NOT_ENFORCED.into_iter().filter(|name| policy.get(name).is_some()) {
+                let path = format!("{table}.{name}");
+                self.at_name(&path, Severity::Warning, not_enforced(&path));
+            }
+        }
+        let size = document.to_string().len();
+        if size > max_bytes {
+            let (size, most) = (size.div_ceil(1024), max_bytes / 1024);
+            self.add(
+                Severity::Error,
+                None,
+                format!("the document is too large: {size} KiB of JSON, and the limit is {most}"),
+            );
+        }
+    }
+
+    fn at_name(&mut self, path: &str, severity: Severity, message: String) {
+        self.add(severity, self.places.nearest(path).map(|place| place.name), message);
+    }
+
+    fn add(&mut self, severity: Severity, offset: Option<usize>, message: String) {
+        const MOST: usize = 100;
+        if self.found.iter().filter(|found| found.severity == severity).count() < MOST {
+            let (line, column) = offset.map(|offset| self.line_and_column(offset)).unzip();
+            self.found.push(Diagnostic { severity, file: self.file.clone(), line, column, message });
+        }
+    }
+
+    fn line_and_column(&self, offset: usize) -> (usize, usize) {
+        let (before, _) = self.text.split_at(self.text.floor_char_boundary(offset));
+        (before.split('\n').count(), before.chars().rev().take_while(|&c| c != '\n').count() + 1)
+    }
+
+    fn fatal(&mut self, offset: Option<usize>, message: String) -> Rejected {
+        self.add(Severity::Error, offset, message);
+        Rejected(self.found.clone())
+    }
+
+    /// The warnings, unless there is an error among them.
+    fn verdict(&mut self) -> Result<Vec<Diagnostic>, Rejected> {
+        self.found.sort_by_key(|found| (found.line, found.column));
+        let found = self.found.clone();
+        if found.iter().any(|found| found.severity == Severity::Error) {
+            Err(Rejected(found))
+        } else {
+            Ok(found)
+        }
+    }
+}
+
+pub fn not_enforced(field: &str) -> String {
+    format!("`{field}` is published, but clients of version {} do not enforce it", env!("CARGO_PKG_VERSION"))
+}

@@ -1,0 +1,43 @@
+//! Everything that a document is made from.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::policy_file::PolicyFile;
+use crate::throttle::Throttle;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct State {
+    /// From the last good `policy.toml`. `None` if there has never been one.
+    pub settings: Option<Map<String, Value>>,
+    /// The throttles written in that file, in force or not.
+    file_throttles: Vec<Throttle>,
+    pub throttles: Vec<Throttle>,
+}
+
+impl State {
+    /// Only the file's throttles that have changed take effect, so one that was lifted stays lifted.
+    pub fn take_file(&mut self, file: &PolicyFile) {
+        self.settings = Some(file.settings.clone());
+        for gone in self.file_throttles.iter().filter(|old| !file.throttles.contains(old)) {
+            self.throttles.retain(|throttle| throttle.id != gone.id);
+        }
+        for fresh in file.throttles.iter().filter(|new| !self.file_throttles.contains(new)) {
+            self.throttles.retain(|throttle| throttle.id != fresh.id);
+            self.throttles.push(fresh.clone());
+        }
+        self.file_throttles.clone_from(&file.throttles);
+    }
+
+    pub fn drop_expired(&mut self, now: u64) {
+        self.throttles.retain(|throttle| throttle.ends_at() > now);
+    }
+
+    /// The document, less its revision.
+    pub fn document(&self) -> Value {
+        let mut document = Value::Object(self.settings.clone().unwrap_or_default());
+        document["schema"] = json!(1);
+        document["throttles"] = self.throttles.iter().map(Throttle::published).collect();
+        document
+    }
+}

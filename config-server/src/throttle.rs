@@ -1,0 +1,144 @@
+//! A throttle as the server keeps it. It always has a reason and an end.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+use teto::document::{inspect, parse_expiry};
+
+use crate::api::NewThrottle;
+use crate::clock;
+use crate::policy_file::judge;
+
+const MAX_LIFE_MS: u64 = 24 * 60 * 60 * 1000;
+const MAX_REASON_CHARS: usize = 500;
+
+/// Why a throttle is not acceptable.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Invalid(pub String);
+
+fn require(holds: bool, message: &str) -> Result<(), Invalid> {
+    if holds { Ok(()) } else { Err(Invalid(message.to_owned())) }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Throttle {
+    pub id: String,
+    pub when: Map<String, Value>,
+    pub limit: Map<String, Value>,
+    pub expires_at: u64,
+    pub release_ms: u64,
+    pub reason: String,
+}
+
+impl Throttle {
+    pub fn from_request(id: String, request: NewThrottle, now: u64) -> Result<Self, Invalid> {
+        let NewThrottle { when, limit, duration_ms, release_ms, reason, confirm_shedding } = request;
+        require(duration_ms >= 1000, "a throttle must last at least 1s")?;
+        require(duration_ms.saturating_add(release_ms) <= MAX_LIFE_MS, TOO_LONG)?;
+        // A whole second reads better, and rounding must neither cut the throttle short nor pass the limit.
+        let latest = (now + MAX_LIFE_MS - release_ms) / 1000 * 1000;
+        let expires_at = (now + duration_ms).next_multiple_of(1000).min(latest);
+        let throttle = Self { id, when, limit, expires_at, release_ms, reason };
+
+        // What would be a warning in a file is refused here, where fixing it takes a moment.
+        if let Some(finding) =
+            inspect(&json!({ "schema": 1, "throttles": [throttle.published()] })).first_mut()
+        {
+            finding.path = finding.path.trim_start_matches("throttles[0].").to_owned();
+            return Err(Invalid(match finding.problem {
+                teto::document::Problem::OutOfRange { .. } => finding.to_string(),
+                _ => judge(finding, None).1,
+            }));
+        }
+        require(
+            confirm_shedding || !sheds(&throttle.limit),
+            "shedding refuses calls, so it needs `confirm_shedding`",
+        )?;
+        throttle.checked(now)
+    }
+
+    /// `entry` has passed the client's parser.
+    pub fn from_file(entry: &Value, reason: Option<Value>, now: u64) -> Result<Self, Invalid> {
+        let table = |name: &str| entry[name].as_object().cloned().unwrap_or_default();
+        let id = entry["id"].as_str().unwrap_or_default().to_owned();
+        let is_plain = id.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        require(is_plain, "a throttle needs an `id` of letters, digits, `-`, `_` and `.`, to lift it by")?;
+        let reason = match reason {
+            None => "set in policy.toml".to_owned(),
+            Some(Value::String(reason)) => reason,
+            Some(_) => return Err(Invalid("`reason` must be text in quotes".to_owned())),
+        };
+        let expires_at = entry["expires_at"].as_str().and_then(parse_expiry).unwrap_or(0);
+        let release_ms = entry["release_ms"].as_f64().unwrap_or(0.0) as u64;
+        Self { id, when: table("when"), limit: table("limit"), expires_at, release_ms, reason }.checked(now)
+    }
+
+    fn checked(self, now: u64) -> Result<Self, Invalid> {
+        require(
+            self.limit.values().any(|value| !value.is_null()),
+            "a throttle needs at least one limit, such as max_attempts",
+        )?;
+        require(self.ends_at() <= now + MAX_LIFE_MS, TOO_LONG)?;
+        require(!self.reason.trim().is_empty(), "a throttle needs a reason")?;
+        let one_line =
+            self.reason.chars().count() <= MAX_REASON_CHARS && !self.reason.contains(char::is_control);
+        require(one_line, "the reason must be one line of at most 500 characters")?;
+        Ok(self)
+    }
+
+    /// When the last install is released.
+    pub fn ends_at(&self) -> u64 {
+        self.expires_at.saturating_add(self.release_ms)
+    }
+
+    /// Releases the installs over the next `over_ms`. None is held longer than it would have been.
+    pub fn release(&mut self, over_ms: u64, now: u64) {
+        let from = now / 1000 * 1000;
+        let ends_at = self.ends_at().min(from.saturating_add(over_ms));
+        self.expires_at = self.expires_at.min(from);
+        self.release_ms = ends_at.saturating_sub(self.expires_at);
+    }
+
+    /// What clients get: no reason.
+    pub fn published(&self) -> Value {
+        let mut entry =
+            json!({ "id": self.id, "limit": self.limit, "expires_at": clock::rfc3339(self.expires_at) });
+        if !self.when.is_empty() {
+            entry["when"] = json!(self.when);
+        }
+        if self.release_ms > 0 {
+            entry["release_ms"] = json!(self.release_ms);
+        }
+        entry
+    }
+}
+
+const TOO_LONG: &str =
+    "a throttle may last 24h at most, its release included; for longer, use a rule in policy.toml";
+
+pub fn sheds(limit: &Map<String, Value>) -> bool {
+    limit.get("shed_percent").and_then(Value::as_f64).is_some_and(|percent| percent > 0.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gradual_lift_holds_no_install_longer_than_before() {
+        let now = 1_000_000;
+        for (expires_at, release_ms, wanted) in [
+            (now + 600_000, 0, (now, 60_000)),
+            (now + 10_000, 0, (now, 10_000)),
+            (now - 30_000, 600_000, (now - 30_000, 90_000)),
+            (now - 30_000, 40_000, (now - 30_000, 40_000)),
+        ] {
+            let (id, reason) = Default::default();
+            let mut throttle =
+                Throttle { id, when: Map::new(), limit: Map::new(), expires_at, release_ms, reason };
+            throttle.release(60_000, now);
+            assert_eq!((throttle.expires_at, throttle.release_ms), wanted);
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! Config fetches and state writes, on a thread of the client's own.
+//!
+//! Not on the app's runtime: there may be none yet, it may be short-lived, and in a storm it is the
+//! busiest thing in the process, just when the switch has to get through.
+
+use std::sync::{Arc, Mutex, PoisonError, mpsc as blocking};
+use std::time::Duration;
+use std::{io, thread};
+
+use tokio::sync::futures::Notified;
+use tokio::sync::{Notify, mpsc, oneshot};
+use tokio::time::sleep;
+
+use super::clock;
+use super::fetch::Fetcher;
+use super::observe::Observer;
+use super::store::Store;
+use crate::engine::{Engine, FetchStep};
+use crate::{FetchError, SetupError};
+
+/// How long dropping the client waits for the last write. Without it a short program would store nothing.
+const LAST_WRITE: Duration = Duration::from_millis(250);
+
+pub(super) struct Background {
+    engine: Engine,
+    signals: Arc<Signals>,
+    /// Closing it ends the thread.
+    flushes: Option<mpsc::Sender<oneshot::Sender<()>>>,
+    /// Closes when the thread has written everything. `None` if there is nothing to write to.
+    finished: Option<Mutex<blocking::Receiver<io::Result<()>>>>,
+}
+
+#[derive(Default)]
+struct Signals {
+    fetch_wanted: Notify,
+    store_wanted: Notify,
+    fetch_ended: Notify,
+}
+
+impl Background {
+    pub(super) fn start(
+        engine: &Engine,
+        observer: &Observer,
+        fetcher: Option<Fetcher>,
+        store: Option<Store>,
+    ) -> Result<Self, SetupError> {
+        let mut background =
+            Self { engine: engine.clone(), signals: Arc::default(), flushes: None, finished: None };
+        if fetcher.is_none() && store.is_none() {
+            return Ok(background);
+        }
+        let has_store = store.is_some();
+        let (flushes, flush_requests) = mpsc::channel(16);
+        let worker = Worker {
+            engine: engine.clone(),
+            signals: background.signals.clone(),
+            observer: observer.clone(),
+        };
+        let (report, reports) = blocking::channel();
+        // The runtime is made and dropped on its own thread, because dropping one inside another panics.
+        let spawned = thread::Builder::new().name("teto".to_owned()).spawn(move || {
+            match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+                Err(error) => drop(report.send(Err(error))),
+                Ok(runtime) => {
+                    drop(report.send(Ok(())));
+                    runtime.block_on(worker.run(fetcher, store, flush_requests));
+                    runtime.shutdown_background();
+                }
+            }
+        });
+        spawned
+            .and_then(|_| reports.recv().map_err(io::Error::other)?)
+            .map_err(|error| SetupError::new("background thread", format!("cannot start: {error}")))?;
+        background.flushes = Some(flushes);
+        background.finished = has_store.then(|| Mutex::new(reports));
+        Ok(background)
+    }
+
+    pub(super) fn wake_if_asked(&self) {
+        if self.engine.take_wake() {
+            self.signals.fetch_wanted.notify_one();
+            self.signals.store_wanted.notify_one();
+        }
+    }
+
+    /// Completes when the next fetch ends, counting from this call and not from the first poll.
+    pub(super) fn fetch_ended(&self) -> Notified<'_> {
+        self.signals.fetch_ended.notified()
+    }
+
+    pub(super) async fn refresh(&self) -> Result<Option<u64>, FetchError> {
+        let ticket = self.engine.refresh()?;
+        self.wake_if_asked();
+        loop {
+            let fetch_ended = self.fetch_ended();
+            if let Some(result) = self.engine.refreshed(ticket) {
+                return result;
+            }
+            fetch_ended.await;
+        }
+    }
+
+    pub(super) async fn flush(&self) {
+        let (done, flushed) = oneshot::channel();
+        if let Some(flushes) = &self.flushes
+            && flushes.send(done).await.is_ok()
+        {
+            let _ = flushed.await;
+        }
+    }
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        self.flushes = None;
+        if let Some(finished) = &mut self.finished {
+            let _ = finished.get_mut().unwrap_or_else(PoisonError::into_inner).recv_timeout(LAST_WRITE);
+        }
+    }
+}
+
+struct Worker {
+    engine: Engine,
+    signals: Arc<Signals>,
+    observer: Observer,
+}
+
+impl Worker {
+    async fn run(
+        self,
+        fetcher: Option<Fetcher>,
+        store: Option<Store>,
+        flushes: mpsc::Receiver<oneshot::Sender<()>>,
+    ) {
+        tokio::select! {
+            () = self.keep_fetching(fetcher) => {}
+            () = self.keep_storing(store, flushes) => {}
+        }
+    }
+
+    async fn keep_fetching(&self, fetcher: Option<Fetcher>) {
+        let Some(fetcher) = fetcher else { return std::future::pending().await };
+        loop {
+            match self.engine.next_fetch(clock::now()) {
+                FetchStep::Fetch(fetch) => {
+                    self.observer.emit(fetcher.fetch(fetch).await);
+                    self.signals.fetch_ended.notify_waiters();
+                    self.signals.store_wanted.notify_one();
+                }
+                FetchStep::Wait(ms) => tokio::select! {
+                    () = sleep(clock::duration(ms)) => {}
+                    () = self.signals.fetch_wanted.notified() => {}
+                },
+            }
+        }
+    }
+
+    /// Returns once the client is gone and its state is written.
+    async fn keep_storing(&self, store: Option<Store>, mut flushes: mpsc::Receiver<oneshot::Sender<()>>) {
+        loop {
+            let due_ms = store.as_ref().and_then(|_| self.engine.store_due_in(clock::now()));
+            let (flush, closing) = tokio::select! {
+                () = self.signals.store_wanted.notified() => continue,
+                () = sleep(clock::duration(due_ms.unwrap_or(u64::MAX))) => (None, false),
+                flush = flushes.recv() => { let closing = flush.is_none(); (flush, closing) }
+            };
+            if let Some(store) = store.clone() {
+                // A slow disk must not hold up a fetch.
+                let _ = tokio::task::spawn_blocking(move || store.save_changes()).await;
+            }
+            if closing {
+                return;
+            }
+            flush.map(|done| done.send(()));
+        }
+    }
+}

@@ -1,0 +1,218 @@
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::HeaderMap;
+
+use super::background::Background;
+use super::error::describe;
+use super::fetch::Fetcher;
+use super::observe::Observer;
+use super::store::Store;
+use super::{Attempt, AttemptResult, BoxError, Classifier, Client, Inner, Signer, hops};
+use crate::engine::{Engine, Settings};
+use crate::{Event, Policy, Rule, SetupError, Verdict};
+
+/// Sets up a [`Client`]. Mistakes are reported by [`build`](Self::build), with the name of the field.
+#[must_use]
+pub struct ClientBuilder {
+    settings: Settings,
+    transport: Option<reqwest::ClientBuilder>,
+    config_transport: Option<reqwest::ClientBuilder>,
+    base_url: Option<String>,
+    default_headers: HeaderMap,
+    max_body_bytes: usize,
+    state_dir: Option<PathBuf>,
+    classifier: Option<Box<Classifier>>,
+    signer: Option<Box<Signer>>,
+    observer: Observer,
+}
+
+impl ClientBuilder {
+    pub(super) fn new(app: String, version: String) -> Self {
+        Self {
+            settings: Settings::new(app, version),
+            transport: None,
+            config_transport: None,
+            base_url: None,
+            default_headers: HeaderMap::new(),
+            max_body_bytes: 128 * 1024 * 1024,
+            state_dir: None,
+            classifier: None,
+            signer: None,
+            observer: Observer::default(),
+        }
+    }
+
+    /// The app's own policy. The limits on load that it sets are bounds that no document can loosen.
+    pub fn policy(mut self, policy: Policy) -> Self {
+        self.settings.policy = policy;
+        self
+    }
+
+    /// Adds one of the app's own rules.
+    pub fn rule(mut self, rule: Rule) -> Self {
+        self.settings.rules.push(rule);
+        self
+    }
+
+    /// Replaces the platform name, `rust`.
+    pub fn platform(mut self, platform: impl Into<String>) -> Self {
+        self.settings.platform = platform.into();
+        self
+    }
+
+    /// Names the partner that runs this client.
+    pub fn partner(mut self, partner: impl Into<String>) -> Self {
+        self.settings.partner = Some(partner.into());
+        self
+    }
+
+    /// Limits stamping, and the document's power, to these origins. By default they cover every origin.
+    pub fn origins(mut self, origins: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.settings.origins = Some(origins.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Where the config document is. Without a public key it must be https or loopback.
+    pub fn config_url(mut self, url: impl Into<String>) -> Self {
+        self.settings.config_url = Some(url.into());
+        self
+    }
+
+    /// Adds a URL to try when a fetch fails, or stays behind a revision that an API has announced.
+    pub fn mirror_url(mut self, url: impl Into<String>) -> Self {
+        self.settings.mirror_urls.push(url.into());
+        self
+    }
+
+    /// Adds a key, in base64url, that may sign the document. With any key, nothing unsigned is accepted.
+    pub fn public_key(mut self, key: impl Into<String>) -> Self {
+        self.settings.public_keys.push(key.into());
+        self
+    }
+
+    /// How often to poll the document, unless it says otherwise. From 1 s to 1 h; default 60 s.
+    pub fn refresh_interval(mut self, interval: Duration) -> Self {
+        self.settings.refresh_interval = interval;
+        self
+    }
+
+    /// How old the last fetch must be before a failing call causes another, unless the document says
+    /// otherwise. From 1 s to 5 min; default 5 s.
+    pub fn stale_after(mut self, age: Duration) -> Self {
+        self.settings.stale_after = age;
+        self
+    }
+
+    /// Keeps the document, the retry budgets and the install's id in this folder, so that they outlive a
+    /// restart. Processes may share it. Without one, nothing is stored.
+    pub fn state_dir(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.state_dir = Some(folder.into());
+        self
+    }
+
+    /// The app's own TLS, proxy, redirect and connection settings. Teto switches its retries off.
+    ///
+    /// It is not used for the config document, so its default headers never reach a config host.
+    pub fn transport(mut self, builder: reqwest::ClientBuilder) -> Self {
+        self.transport = Some(builder);
+        self
+    }
+
+    /// TLS and proxy settings for fetching the config document. Teto sets its retries and redirects.
+    pub fn config_transport(mut self, builder: reqwest::ClientBuilder) -> Self {
+        self.config_transport = Some(builder);
+        self
+    }
+
+    /// What relative URLs are appended to: with `https://x.example/v1`, `/a` is `https://x.example/v1/a`.
+    pub fn base_url(mut self, url: impl Into<String>) -> Self {
+        self.base_url = Some(url.into());
+        self
+    }
+
+    /// Adds headers for each request that does not set them itself.
+    pub fn default_headers(mut self, headers: HeaderMap) -> Self {
+        self.default_headers.extend(headers);
+        self
+    }
+
+    /// The most that a whole body may hold. Default 128 MiB. Streamed bodies have no limit.
+    pub fn max_body_bytes(mut self, bytes: usize) -> Self {
+        self.max_body_bytes = bytes;
+        self
+    }
+
+    /// Overrules Teto's view of which results are worth a retry. Return `None` to leave one to Teto.
+    pub fn classifier(
+        mut self,
+        classify: impl Fn(&AttemptResult<'_>) -> Option<Verdict> + Send + Sync + 'static,
+    ) -> Self {
+        self.classifier = Some(Box::new(classify));
+        self
+    }
+
+    /// Runs before each attempt, after the stamps are on, to add a fresh token or signature.
+    /// Its time counts against the attempt. An error ends the call.
+    pub fn sign<F>(mut self, sign: impl Fn(Attempt) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<Attempt, BoxError>> + Send + 'static,
+    {
+        self.signer = Some(Box::new(move |attempt| Box::pin(sign(attempt))));
+        self
+    }
+
+    /// Adds a listener. It runs on the calling task or on the background thread, so it must not block.
+    pub fn on_event(mut self, listener: impl Fn(&Event) + Send + Sync + 'static) -> Self {
+        self.observer.listeners.push(Arc::new(listener));
+        self
+    }
+
+    /// Reads the stored state and starts the first config fetch. It needs no runtime and never waits for
+    /// the network.
+    pub fn build(self) -> Result<Client, SetupError> {
+        let mut seed = [0; 32];
+        getrandom::fill(&mut seed)
+            .map_err(|error| SetupError::new("seed", format!("cannot be drawn: {error}")))?;
+        let engine = Engine::new(self.settings.clone(), seed)?;
+        let base_url = self.base_url.as_deref().map(checked_base_url).transpose()?;
+        let http =
+            finish("transport", self.transport.unwrap_or_default().connector_layer(hops::ConnectLayer))?;
+        let fetcher = Fetcher::new(&engine, &self.settings, self.config_transport)?;
+        let store = self.state_dir.map(|folder| Store::open(folder, engine.clone(), self.observer.clone()));
+        Ok(Client(Arc::new(Inner {
+            background: Background::start(&engine, &self.observer, fetcher, store)?,
+            engine,
+            http,
+            base_url,
+            default_headers: self.default_headers,
+            max_body_bytes: self.max_body_bytes,
+            classifier: self.classifier,
+            signer: self.signer,
+            observer: self.observer,
+        })))
+    }
+}
+
+impl fmt::Debug for ClientBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ClientBuilder").field("settings", &self.settings).finish_non_exhaustive()
+    }
+}
+
+/// Builds a reqwest client that makes no retries of its own.
+pub(super) fn finish(field: &str, builder: reqwest::ClientBuilder) -> Result<reqwest::Client, SetupError> {
+    let client = builder.retry(reqwest::retry::never()).build();
+    client.map_err(|error| SetupError::new(field, format!("cannot be built: {}", describe(error))))
+}
+
+fn checked_base_url(text: &str) -> Result<String, SetupError> {
+    let url = reqwest::Url::parse(text).ok();
+    url.filter(|url| {
+        matches!(url.scheme(), "http" | "https") && url.query().is_none() && url.fragment().is_none()
+    })
+    .map(|url| url.as_str().trim_end_matches('/').to_owned())
+    .ok_or_else(|| SetupError::new("base_url", "must be an absolute http or https URL with no query"))
+}

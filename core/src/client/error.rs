@@ -1,0 +1,126 @@
+//! Errors end up in logs, so none of them holds a query string, a header value or a body.
+
+use std::error::Error as StdError;
+use std::{fmt, io};
+
+use http::StatusCode;
+
+use super::BoxError;
+use crate::{CallInfo, FailureKind, Outcome, StopReason};
+
+/// A call that ended with no response, or a response that could not be used.
+#[derive(Debug)]
+pub struct Error(Box<Details>);
+
+#[derive(Debug)]
+struct Details {
+    what: What,
+    call: Option<CallInfo>,
+    outcome: Outcome,
+    source: Option<BoxError>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum What {
+    Invalid,
+    NoResponse,
+    Status(StatusCode),
+    Body,
+    Json,
+}
+
+impl Error {
+    pub(super) fn new(what: What, call: &CallInfo, outcome: Outcome, source: Option<BoxError>) -> Self {
+        Self(Box::new(Details { what, call: Some(call.clone()), outcome, source }))
+    }
+
+    pub(super) fn invalid(source: impl Into<BoxError>) -> Self {
+        let outcome = Outcome {
+            failure: Some(FailureKind::InvalidRequest),
+            ..Outcome::unsent(StopReason::NotRetryable)
+        };
+        Self(Box::new(Details { what: What::Invalid, call: None, outcome, source: Some(source.into()) }))
+    }
+
+    /// How the call ended: why it stopped, its attempts, and whether it may have been processed.
+    pub fn outcome(&self) -> &Outcome {
+        &self.0.outcome
+    }
+
+    /// The status, if this came from [`error_for_status`](super::Response::error_for_status).
+    pub fn status(&self) -> Option<StatusCode> {
+        if let What::Status(status) = self.0.what { Some(status) } else { None }
+    }
+
+    /// Whether the call's last attempt, or its deadline, ran out of time.
+    pub fn is_timeout(&self) -> bool {
+        let Outcome { failure, stop, .. } = self.0.outcome;
+        self.0.what == What::NoResponse
+            && (failure == Some(FailureKind::Timeout) || stop == StopReason::Deadline)
+    }
+
+    /// Whether a body arrived but was not the JSON that was expected.
+    pub fn is_decode(&self) -> bool {
+        self.0.what == What::Json
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Details { what, call, outcome, source } = &*self.0;
+        call.iter().try_for_each(|call| write!(f, "{call}: "))?;
+        match (what, outcome.failure) {
+            (What::Invalid, _) => f.write_str("invalid request")?,
+            (What::NoResponse, Some(failure)) => write!(f, "{outcome}: {failure}")?,
+            (What::NoResponse, None) => write!(f, "{outcome}")?,
+            (What::Status(status), _) => write!(f, "status {status} ({outcome})")?,
+            (What::Body, _) => f.write_str("cannot read the body")?,
+            (What::Json, _) => f.write_str("the body is not the expected JSON")?,
+        }
+        // The root cause is what a reader needs, and many loggers print only this line.
+        let root = source.as_deref().and_then(|source| causes(source).last());
+        root.iter().try_for_each(|root| write!(f, ": {root}"))
+    }
+}
+
+impl StdError for Error {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        self.0.source.as_deref().map(|source| source as _)
+    }
+}
+
+/// `error` and everything under it.
+pub(super) fn causes<'a>(
+    error: &'a (dyn StdError + 'static),
+) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {
+    std::iter::successors(Some(error), |&error| match error.downcast_ref::<io::Error>() {
+        // Its `source` skips the error that it wraps.
+        Some(wrapper) => wrapper.get_ref().map(|inner| inner as _),
+        None => error.source(),
+    })
+}
+
+/// Takes the URL out, since it holds the query.
+pub(super) fn scrub(error: reqwest::Error) -> BoxError {
+    let error = error.without_url();
+    let nested_url = causes(&error).any(|cause| cause.downcast_ref().and_then(reqwest::Error::url).is_some());
+    if nested_url { error.to_string().into() } else { error.into() }
+}
+
+/// The error and its root cause, on one line.
+pub(super) fn describe(error: reqwest::Error) -> String {
+    let error = scrub(error);
+    causes(&*error).skip(1).last().map_or_else(|| error.to_string(), |root| format!("{error}: {root}"))
+}
+
+/// serde quotes the value that it rejects, so only the parts of its message that cannot are kept.
+pub(super) fn scrub_json(error: &serde_json::Error) -> BoxError {
+    let message = error.to_string();
+    if !error.is_data() || message.starts_with("missing field") {
+        return message.into();
+    }
+    match message.rsplit_once(", expected ").filter(|_| message.starts_with("invalid ")) {
+        Some((_, expected)) => format!("expected {expected}").into(),
+        None => format!("unexpected value at line {} column {}", error.line(), error.column()).into(),
+    }
+}

@@ -1,0 +1,101 @@
+//! Turns a transport's errors into the few facts that the engine decides by.
+
+use std::error::Error as StdError;
+use std::io;
+
+use rustls::AlertDescription;
+
+use super::error::{causes, scrub};
+use super::{BoxError, Reply};
+use crate::FailureKind;
+
+/// An attempt that got no whole response.
+#[derive(Debug)]
+#[must_use]
+pub struct Failure {
+    pub(super) kind: FailureKind,
+    pub(super) never_left: bool,
+    pub(super) redirected: bool,
+    pub(super) cause: Option<BoxError>,
+    /// What arrived before the body failed.
+    pub(super) partial: Option<Box<Reply<()>>>,
+}
+
+impl Failure {
+    /// A failure after which the request may have been processed.
+    pub fn new(kind: FailureKind) -> Self {
+        Self { kind, never_left: false, redirected: false, cause: None, partial: None }
+    }
+
+    /// Promises that no server took the request, which makes even a POST safe to send again.
+    pub fn never_left(self) -> Self {
+        Self { never_left: true, ..self }
+    }
+
+    /// Becomes the `source` of the call's error.
+    pub fn cause(self, cause: impl Into<BoxError>) -> Self {
+        let cause = cause.into().downcast().map_or_else(|other| other, |error| scrub(*error));
+        Self { cause: Some(cause), ..self }
+    }
+
+    /// What `error` says about the last hop of an attempt.
+    pub(super) fn of_reqwest(error: reqwest::Error) -> Self {
+        let any = |test: fn(&(dyn StdError + 'static)) -> bool| causes(&error).any(test);
+        let kind = if error.is_builder() || error.is_redirect() {
+            FailureKind::InvalidRequest
+        } else if any(is_certificate_failure) {
+            FailureKind::Certificate
+        } else if any(is_offline) {
+            FailureKind::Offline
+        } else if any(is_graceful_go_away) {
+            FailureKind::ConnectionRetired
+        } else if error.is_timeout() {
+            FailureKind::Timeout
+        } else {
+            FailureKind::Network
+        };
+        let never_left =
+            error.is_connect() || error.is_request() && (any(is_graceful_go_away) || any(was_not_taken));
+        Self { never_left, ..Self::new(kind) }.cause(error)
+    }
+}
+
+fn is_certificate_failure(error: &(dyn StdError + 'static)) -> bool {
+    use AlertDescription::*;
+    match error.downcast_ref() {
+        Some(rustls::Error::InvalidCertificate(_) | rustls::Error::NoCertificatesPresented) => true,
+        Some(rustls::Error::AlertReceived(alert)) => matches!(
+            alert,
+            BadCertificate
+                | CertificateExpired
+                | CertificateRequired
+                | CertificateRevoked
+                | CertificateUnknown
+                | UnknownCA
+                | UnsupportedCertificate
+        ),
+        Some(_) => false,
+        // An app that chose native-tls gets errors with nothing but words to go by.
+        None => !error.is::<reqwest::Error>() && error.to_string().contains("certificate"),
+    }
+}
+
+fn is_offline(error: &(dyn StdError + 'static)) -> bool {
+    let kind = error.downcast_ref().map(io::Error::kind);
+    matches!(kind, Some(io::ErrorKind::NetworkUnreachable | io::ErrorKind::NetworkDown))
+}
+
+/// h2 gives this error only to streams above the last one that the server says it took.
+fn is_graceful_go_away(error: &(dyn StdError + 'static)) -> bool {
+    error.downcast_ref().is_some_and(|error: &h2::Error| {
+        error.is_remote() && error.is_go_away() && error.reason() == Some(h2::Reason::NO_ERROR)
+    })
+}
+
+/// The server refused the stream, or the connection closed while the request was still in hyper's queue.
+fn was_not_taken(error: &(dyn StdError + 'static)) -> bool {
+    let refused = |error: &h2::Error| {
+        error.is_remote() && error.is_reset() && error.reason() == Some(h2::Reason::REFUSED_STREAM)
+    };
+    error.downcast_ref().is_some_and(refused) || error.downcast_ref().is_some_and(hyper::Error::is_canceled)
+}

@@ -1,0 +1,73 @@
+//! Fetches the config document, over a transport of its own.
+
+use bytes::BytesMut;
+use http::header::IF_NONE_MATCH;
+use reqwest::redirect;
+
+use super::builder::finish;
+use super::error::describe;
+use super::transport::read_while;
+use super::{clock, header_text};
+use crate::engine::{Answer, Engine, Fetch, Settings};
+use crate::url::Location;
+use crate::{Event, SetupError};
+
+const MAX_REDIRECTS: usize = 5;
+
+pub(super) struct Fetcher {
+    engine: Engine,
+    http: reqwest::Client,
+}
+
+impl Fetcher {
+    /// `None` if there is no config URL.
+    pub(super) fn new(
+        engine: &Engine,
+        settings: &Settings,
+        transport: Option<reqwest::ClientBuilder>,
+    ) -> Result<Option<Self>, SetupError> {
+        let Some(url) = &settings.config_url else { return Ok(None) };
+        let is_loopback = |url: &String| Location::parse(url).is_some_and(|location| location.is_loopback());
+        let transport = transport.unwrap_or_else(|| {
+            // To a proxy from the environment, "loopback" would be the proxy's own machine.
+            let local = is_loopback(url) && settings.mirror_urls.iter().all(is_loopback);
+            if local { reqwest::Client::builder().no_proxy() } else { reqwest::Client::builder() }
+        });
+        let judge = engine.clone();
+        let redirects = redirect::Policy::custom(move |hop| {
+            if hop.previous().len() > MAX_REDIRECTS {
+                hop.error("too many redirects")
+            } else if judge.may_fetch(hop.url().as_str()) {
+                hop.follow()
+            } else {
+                hop.error("with no public key, the document must come from https or loopback")
+            }
+        });
+        // A fleet that kept connections open between polls would fill the config host with idle sockets.
+        let transport = transport.redirect(redirects).referer(false).pool_max_idle_per_host(0);
+        Ok(Some(Self { engine: engine.clone(), http: finish("config_transport", transport)? }))
+    }
+
+    pub(super) async fn fetch(&self, fetch: Fetch) -> Option<Event> {
+        match self.get(fetch).await {
+            Ok((head, body)) => {
+                let headers = |name: &str| header_text(&head.headers, name);
+                self.engine.fetched(&Answer::new(head.status.as_u16(), &headers, &body), clock::now())
+            }
+            Err(error) => self.engine.fetch_failed(describe(error), clock::now()),
+        }
+    }
+
+    async fn get(&self, fetch: Fetch) -> reqwest::Result<(http::response::Parts, BytesMut)> {
+        let mut request = self.http.get(&fetch.url).timeout(clock::duration(fetch.timeout_ms));
+        if let Some(etag) = fetch.etag {
+            request = request.header(IF_NONE_MATCH, etag);
+        }
+        let (head, mut body) = http::Response::from(request.send().await?).into_parts();
+        let mut read = BytesMut::new();
+        // An error's body is of no use, and a broken one must not cost us its `Retry-After`.
+        read_while(&mut body, &mut read, |read| head.status.is_success() && read.len() <= fetch.max_bytes)
+            .await?;
+        Ok((head, read))
+    }
+}

@@ -1,0 +1,130 @@
+//! Watches one attempt's way through reqwest, for two things that reqwest does not offer.
+//!
+//! **A connect timeout for each attempt**, since the document may change it.
+//!
+//! **Whether a redirect was followed.** A 429 or a refused connection makes a POST safe to resend only if
+//! it came from the first hop. reqwest's errors do not say, a redirect may lead back to the same URL, and a
+//! redirect policy of ours would replace the app's. Two side effects give it away instead: the first hop
+//! starts connecting in the first poll, and a redirect that turns the request into a GET lets go of the
+//! body while the attempt is still running. A false alarm only costs a POST its retry.
+
+use std::cell::Cell;
+use std::io;
+use std::pin::pin;
+use std::sync::{Arc, Weak};
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use tokio::time::{Instant, timeout_at};
+use tower::{Layer, Service, ServiceExt};
+
+use super::{Attempt, BoxError};
+
+/// Connecting gives up just ahead of the attempt, because only its own error proves that nothing was sent.
+const HEAD_START: Duration = Duration::from_millis(5);
+
+tokio::task_local! {
+    static WATCH: Watch;
+}
+
+struct Watch {
+    connect_timeout: Duration,
+    until: Instant,
+    first_poll: Cell<bool>,
+    connected_late: Cell<bool>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Hops {
+    /// The attempt was over in its first poll, before any I/O could finish.
+    pub(super) ended_at_once: bool,
+    /// The last connection that it tried to make may not have been for the first hop.
+    pub(super) connected_late: bool,
+    pub(super) dropped_body: bool,
+}
+
+pub(super) async fn watch<F: Future>(
+    attempt: Attempt,
+    send: impl FnOnce(reqwest::Request) -> F,
+) -> (F::Output, Hops) {
+    let Attempt { mut request, until, connect_timeout, .. } = attempt;
+    let body = mark_body(&mut request);
+    let watch =
+        Watch { connect_timeout, until, first_poll: Cell::new(true), connected_late: Cell::new(false) };
+    let mut sending = pin!(send(request));
+    let watched = std::future::poll_fn(|context| {
+        let dropped_body = body.as_ref().is_some_and(|body| body.strong_count() == 0);
+        let poll = sending.as_mut().poll(context);
+        let (ended_at_once, connected_late) = WATCH
+            .try_with(|watch| (watch.first_poll.replace(false), watch.connected_late.get()))
+            .unwrap_or((false, true));
+        poll.map(|output| (output, Hops { ended_at_once, connected_late, dropped_body }))
+    });
+    WATCH.scope(watch, watched).await
+}
+
+/// Gives the request the same bytes under a new owner, and returns a way to see when that owner is gone.
+fn mark_body(request: &mut reqwest::Request) -> Option<Weak<reqwest::Body>> {
+    struct Owner(Arc<reqwest::Body>);
+
+    impl AsRef<[u8]> for Owner {
+        fn as_ref(&self) -> &[u8] {
+            self.0.as_bytes().unwrap_or_default()
+        }
+    }
+
+    if request.method().is_idempotent() || request.body().is_some_and(|body| body.as_bytes().is_none()) {
+        return None;
+    }
+    let body = Arc::new(request.body_mut().take().unwrap_or_default());
+    let mark = Arc::downgrade(&body);
+    *request.body_mut() = Some(Bytes::from_owner(Owner(body)).into());
+    Some(mark)
+}
+
+/// Goes around reqwest's connector.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct ConnectLayer;
+
+#[derive(Debug, Clone)]
+pub(super) struct Connect<S>(S);
+
+impl<S> Layer<S> for ConnectLayer {
+    type Service = Connect<S>;
+
+    fn layer(&self, connector: S) -> Connect<S> {
+        Connect(connector)
+    }
+}
+
+impl<S, Destination> Service<Destination> for Connect<S>
+where
+    S: Service<Destination, Error = BoxError, Future: Send> + Clone + Send + 'static,
+    Destination: Send + 'static,
+{
+    type Response = S::Response;
+    type Error = BoxError;
+    type Future = BoxFuture<'static, Result<S::Response, BoxError>>;
+
+    /// The app's own layers are waited for in `call`, under the timeout.
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, destination: Destination) -> Self::Future {
+        let connecting = self.0.clone().oneshot(destination);
+        let Ok(until) = WATCH.try_with(|watch| {
+            watch.connected_late.set(!watch.first_poll.get());
+            (Instant::now() + watch.connect_timeout)
+                .min(watch.until.checked_sub(HEAD_START).unwrap_or(watch.until))
+        }) else {
+            return Box::pin(connecting);
+        };
+        Box::pin(async move {
+            let timed_out = |_| Err(io::Error::new(io::ErrorKind::TimedOut, "no connection in time").into());
+            timeout_at(until, connecting).await.unwrap_or_else(timed_out)
+        })
+    }
+}

@@ -1,0 +1,185 @@
+//! The Rust host: reqwest and tokio do the I/O that the engine asks for. No decision is made here.
+
+mod attempt;
+mod background;
+mod builder;
+mod clock;
+mod drive;
+mod error;
+mod failure;
+mod fetch;
+mod hops;
+#[cfg(feature = "middleware")]
+mod middleware;
+mod observe;
+mod request;
+mod response;
+mod store;
+mod transport;
+
+use std::fmt;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use http::{HeaderMap, Method};
+
+pub use self::attempt::{Attempt, AttemptResult, Reply};
+use self::background::Background;
+pub use self::builder::ClientBuilder;
+pub use self::error::Error;
+pub use self::failure::Failure;
+use self::observe::Observer;
+pub use self::request::RequestBuilder;
+pub use self::response::Response;
+use crate::engine::Engine;
+use crate::{Explanation, FetchError, Outcome, Status, Verdict};
+
+type BoxError = Box<dyn std::error::Error + Send + Sync>;
+type Classifier = dyn Fn(&AttemptResult<'_>) -> Option<Verdict> + Send + Sync;
+type Signer = dyn Fn(Attempt) -> BoxFuture<'static, Result<Attempt, BoxError>> + Send + Sync;
+
+/// An HTTP client whose retries are capped and follow a remote config document.
+///
+/// Build one and clone it: clones share the connections, the document and the retry budgets. With a config
+/// URL or a state folder it keeps one background thread, which ends with the last clone. Dropping the last
+/// clone waits for a pending write of the state, for 250 ms at most.
+#[derive(Clone)]
+pub struct Client(Arc<Inner>);
+
+struct Inner {
+    engine: Engine,
+    http: reqwest::Client,
+    /// Without a final slash.
+    base_url: Option<String>,
+    default_headers: HeaderMap,
+    max_body_bytes: usize,
+    classifier: Option<Box<Classifier>>,
+    signer: Option<Box<Signer>>,
+    observer: Observer,
+    background: Background,
+}
+
+impl Client {
+    /// Starts a client for this app and version, which it stamps on requests and matches rules against.
+    pub fn builder(app: impl Into<String>, version: impl Into<String>) -> ClientBuilder {
+        ClientBuilder::new(app.into(), version.into())
+    }
+
+    /// Starts a GET.
+    pub fn get(&self, url: impl AsRef<str>) -> RequestBuilder {
+        self.request(Method::GET, url)
+    }
+
+    /// Starts a POST.
+    pub fn post(&self, url: impl AsRef<str>) -> RequestBuilder {
+        self.request(Method::POST, url)
+    }
+
+    /// Starts a PUT.
+    pub fn put(&self, url: impl AsRef<str>) -> RequestBuilder {
+        self.request(Method::PUT, url)
+    }
+
+    /// Starts a PATCH.
+    pub fn patch(&self, url: impl AsRef<str>) -> RequestBuilder {
+        self.request(Method::PATCH, url)
+    }
+
+    /// Starts a DELETE.
+    pub fn delete(&self, url: impl AsRef<str>) -> RequestBuilder {
+        self.request(Method::DELETE, url)
+    }
+
+    /// Starts a HEAD.
+    pub fn head(&self, url: impl AsRef<str>) -> RequestBuilder {
+        self.request(Method::HEAD, url)
+    }
+
+    /// Starts a request. A `url` that does not begin with `http://` or `https://` is appended to the base URL.
+    pub fn request(&self, method: Method, url: impl AsRef<str>) -> RequestBuilder {
+        let url = url.as_ref();
+        let is_absolute = || {
+            url.split_once("://")
+                .is_some_and(|(scheme, _)| ["http", "https"].iter().any(|s| s.eq_ignore_ascii_case(scheme)))
+        };
+        let request = match &self.0.base_url {
+            Some(base) if url.is_empty() || url.starts_with('?') => {
+                self.0.http.request(method, format!("{base}{url}"))
+            }
+            Some(base) if !is_absolute() => {
+                self.0.http.request(method, format!("{base}/{}", url.trim_start_matches('/')))
+            }
+            _ => self.0.http.request(method, url),
+        };
+        RequestBuilder::new(self.clone(), request)
+    }
+
+    /// Runs a call over any other transport. `request` describes it, and `send` makes one attempt.
+    ///
+    /// Each [`Attempt`] holds the request with its stamps and signature. `send` is dropped when the attempt's
+    /// time is up. Switch the transport's own retries off. Returns the value of the last [`Reply`].
+    ///
+    /// ```no_run
+    /// # async fn example(teto: teto::Client) -> Result<(), teto::Error> {
+    /// # async fn my_transport(_: reqwest::Request) -> std::io::Result<http::Response<Vec<u8>>> { loop {} }
+    /// use teto::{Failure, FailureKind, Reply};
+    ///
+    /// let (body, outcome) = teto
+    ///     .run(teto.get("https://api.example.com/orders"), |attempt| async move {
+    ///         let sent = my_transport(attempt.into_request()).await;
+    ///         let (head, body) = sent.map_err(|e| Failure::new(FailureKind::Network).cause(e))?.into_parts();
+    ///         Ok(Reply::new(head.status, body.clone()).headers(head.headers).body(body))
+    ///     })
+    ///     .await?;
+    /// # Ok(()) }
+    /// ```
+    pub async fn run<T, F>(
+        &self,
+        request: RequestBuilder,
+        send: impl FnMut(Attempt) -> F,
+    ) -> Result<(T, Outcome), Error>
+    where
+        F: Future<Output = Result<Reply<T>, Failure>>,
+    {
+        let (_, request, options) = request.into_parts()?;
+        let finished =
+            drive::drive(self, request, options, transport::Closure(send), std::future::pending()).await?;
+        Ok((finished.reply.value, finished.outcome))
+    }
+
+    /// Each policy value that `request` would get now, and where it came from. Nothing is sent.
+    pub fn explain(&self, request: RequestBuilder) -> Result<Explanation, Error> {
+        let (_, request, options) = request.into_parts()?;
+        let explanation =
+            self.0.engine.explain(request.method().as_str(), request.url().as_str(), &options, clock::now());
+        explanation.map_err(Error::invalid)
+    }
+
+    /// The revision in force, its age, the last fetch error and the throttles in force.
+    pub fn status(&self) -> Status {
+        self.0.engine.status(clock::now())
+    }
+
+    /// Fetches the config document now, and returns the revision then in force.
+    pub async fn refresh(&self) -> Result<Option<u64>, FetchError> {
+        self.0.background.refresh().await
+    }
+
+    /// Waits until the state is on disk, or the write has failed. Call it before `std::process::exit`.
+    pub async fn flush(&self) {
+        self.0.background.flush().await;
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Client").field("engine", &self.0.engine).finish_non_exhaustive()
+    }
+}
+
+/// The engine's view of a header: its values joined by commas.
+fn header_text(headers: &HeaderMap, name: &str) -> Option<String> {
+    let values =
+        headers.get_all(name).iter().map(|value| value.as_bytes().iter().copied().map(char::from).collect());
+    values.reduce(|joined: String, value: String| joined + ", " + &value)
+}

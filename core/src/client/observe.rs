@@ -1,0 +1,61 @@
+//! Hands events to the app's listeners, to `tracing` and to `metrics`.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use tracing::Span;
+
+use crate::{CallInfo, Event};
+
+type Listener = dyn Fn(&Event) + Send + Sync;
+
+#[derive(Clone, Default)]
+pub(super) struct Observer {
+    pub(super) listeners: Vec<Arc<Listener>>,
+}
+
+impl Observer {
+    pub(super) fn emit(&self, event: Option<Event>) {
+        let Some(event) = event else { return };
+        match &event {
+            Event::Retry { .. } | Event::Stop { .. } => tracing::debug!(target: "teto", "{event}"),
+            Event::ConfigApplied { .. } => tracing::info!(target: "teto", "{event}"),
+            Event::ConfigRefused { .. } | Event::StorageTrouble { .. } => {
+                tracing::warn!(target: "teto", "{event}")
+            }
+        }
+        #[cfg(feature = "metrics")]
+        count(&event);
+        for listener in &self.listeners {
+            // A faulty listener must not end a call, and above all must not end the polling.
+            let _ = catch_unwind(AssertUnwindSafe(|| listener(&event)));
+        }
+    }
+}
+
+pub(super) fn call_span(call: &CallInfo) -> Span {
+    let (method, origin, path, operation) = (call.method(), call.origin(), call.path(), call.operation());
+    tracing::info_span!(target: "teto", "teto.call", method, origin, path, operation)
+}
+
+/// Also counts the attempt.
+pub(super) fn attempt_span(number: u32) -> Span {
+    #[cfg(feature = "metrics")]
+    metrics::counter!("teto_attempts_total", "kind" => if number == 0 { "first" } else { "retry" })
+        .increment(1);
+    tracing::debug_span!(target: "teto", "teto.attempt", number)
+}
+
+/// Labels come from closed lists, so the number of series is bounded.
+#[cfg(feature = "metrics")]
+fn count(event: &Event) {
+    use metrics::counter;
+    match event {
+        Event::Retry { .. } => return,
+        Event::Stop { outcome, .. } => counter!("teto_calls_total", "stop" => outcome.stop.as_str()),
+        Event::ConfigApplied { .. } => counter!("teto_config_total", "result" => "applied"),
+        Event::ConfigRefused { .. } => counter!("teto_config_total", "result" => "refused"),
+        Event::StorageTrouble { .. } => counter!("teto_storage_errors_total"),
+    }
+    .increment(1);
+}

@@ -1,0 +1,118 @@
+use std::fmt;
+
+use bytes::Bytes;
+use futures_util::{Stream, TryStreamExt};
+use http::{HeaderMap, StatusCode, Version};
+use serde::de::DeserializeOwned;
+
+use super::Error;
+use super::drive::Finished;
+use super::error::{What, scrub, scrub_json};
+use super::transport::Received;
+use crate::{CallInfo, Outcome};
+
+/// The last response that a call received, and how the call ended.
+pub struct Response {
+    inner: reqwest::Response,
+    ending: Ending,
+}
+
+struct Ending {
+    call: CallInfo,
+    outcome: Outcome,
+}
+
+impl Ending {
+    fn body_error(&self, error: reqwest::Error) -> Error {
+        Error::new(What::Body, &self.call, self.outcome, Some(scrub(error)))
+    }
+}
+
+impl Response {
+    pub(super) fn new(Finished { reply, call, outcome }: Finished<Received>) -> Self {
+        Self { inner: reply.into_response(), ending: Ending { call, outcome } }
+    }
+
+    /// Why the call stopped, its attempts, and the server's wait hint.
+    pub fn outcome(&self) -> &Outcome {
+        &self.ending.outcome
+    }
+
+    /// The status.
+    pub fn status(&self) -> StatusCode {
+        self.inner.status()
+    }
+
+    /// The headers.
+    pub fn headers(&self) -> &HeaderMap {
+        self.inner.headers()
+    }
+
+    /// The HTTP version.
+    pub fn version(&self) -> Version {
+        self.inner.version()
+    }
+
+    /// The URL that answered, after any redirects.
+    pub fn url(&self) -> &reqwest::Url {
+        self.inner.url()
+    }
+
+    /// The body's length, if it is known.
+    pub fn content_length(&self) -> Option<u64> {
+        self.inner.content_length()
+    }
+
+    /// Turns a status of 400 or more into an error.
+    pub fn error_for_status(self) -> Result<Self, Error> {
+        match self.status() {
+            status if status.as_u16() < 400 => Ok(self),
+            status => Err(Error::new(What::Status(status), &self.ending.call, self.ending.outcome, None)),
+        }
+    }
+
+    /// The body.
+    pub async fn bytes(self) -> Result<Bytes, Error> {
+        self.inner.bytes().await.map_err(|error| self.ending.body_error(error))
+    }
+
+    /// The body as text, in the charset that the response names, else UTF-8.
+    pub async fn text(self) -> Result<String, Error> {
+        self.inner.text().await.map_err(|error| self.ending.body_error(error))
+    }
+
+    /// The body, read as JSON.
+    pub async fn json<T: DeserializeOwned>(self) -> Result<T, Error> {
+        let Self { inner, ending } = self;
+        let body = inner.bytes().await.map_err(|error| ending.body_error(error))?;
+        serde_json::from_slice(&body)
+            .map_err(|error| Error::new(What::Json, &ending.call, ending.outcome, Some(scrub_json(&error))))
+    }
+
+    /// The next piece of the body, or `None` at its end.
+    pub async fn chunk(&mut self) -> Result<Option<Bytes>, Error> {
+        self.inner.chunk().await.map_err(|error| self.ending.body_error(error))
+    }
+
+    /// The body, piece by piece.
+    pub fn bytes_stream(self) -> impl Stream<Item = Result<Bytes, Error>> {
+        self.inner.bytes_stream().map_err(move |error| self.ending.body_error(error))
+    }
+}
+
+/// The [`Outcome`] goes into the response's extensions.
+impl From<Response> for reqwest::Response {
+    fn from(Response { mut inner, ending }: Response) -> Self {
+        inner.extensions_mut().insert(ending.outcome);
+        inner
+    }
+}
+
+impl fmt::Debug for Response {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Response")
+            .field("status", &self.status())
+            .field("outcome", self.outcome())
+            .finish_non_exhaustive()
+    }
+}

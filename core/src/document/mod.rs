@@ -1,0 +1,153 @@
+//! The config document. The server checks with this same parser, so it cannot publish what the fleet
+//! would refuse.
+
+mod envelope;
+mod text;
+
+use serde_json::Value;
+
+pub(crate) use self::envelope::{MAX_WIRE_BYTES, Opened, PublicKey, open};
+pub use self::text::decode_text;
+use crate::policy::field::Range;
+use crate::policy::read::{self, Author};
+use crate::policy::{Policy, Rule, When};
+use crate::reader::Reader;
+pub use crate::reader::{Finding, Problem};
+use crate::time::{HOUR, MINUTE, SECOND, parse_rfc3339};
+
+/// The most JSON that a client accepts.
+pub const MAX_BYTES: usize = 256 * 1024;
+
+pub(crate) const INTERVAL_RANGE: Range = (SECOND as f64, HOUR as f64);
+pub(crate) const STALE_AFTER_RANGE: Range = (SECOND as f64, (5 * MINUTE) as f64);
+
+/// Why a client refused a document. It never quotes the document's values.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum DocumentError {
+    /// It is over the size limit.
+    #[error("the document is larger than 256 KiB")]
+    TooLarge,
+    /// It is not text.
+    #[error("line {line} is neither UTF-8 nor UTF-16; save the file as UTF-8")]
+    #[non_exhaustive]
+    Encoding {
+        /// The first line that cannot be read, from 1.
+        line: usize,
+    },
+    /// It is text, but not a document; a captive portal's page, for example.
+    #[error("the document is neither JSON nor a signed document: {0}")]
+    Syntax(String),
+    /// A field is missing or has the wrong type, or the schema is another one.
+    #[error("{0}")]
+    Invalid(String),
+    /// The client has public keys and the document has no signature.
+    #[error("the document is not signed, and this client has public keys")]
+    Unsigned,
+    /// None of the client's keys signed it.
+    #[error("the document is not signed with Ed25519 by any of this client's public keys")]
+    BadSignature,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Document {
+    pub(crate) revision: Option<u64>,
+    pub(crate) interval_ms: Option<u64>,
+    pub(crate) stale_after_ms: Option<u64>,
+    pub(crate) policy: Policy,
+    pub(crate) rules: Vec<Rule>,
+    pub(crate) throttles: Vec<Throttle>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Throttle {
+    pub(crate) id: String,
+    pub(crate) when: When,
+    pub(crate) limit: Policy,
+    pub(crate) expires_at: u64,
+    pub(crate) release_ms: u64,
+}
+
+/// Everything that a client would refuse, ignore or clamp in `document`.
+pub fn inspect(document: &Value) -> Vec<Finding> {
+    Document::read(document).1
+}
+
+/// A throttle's `expires_at` as Unix milliseconds, read as clients read it.
+pub fn parse_expiry(text: &str) -> Option<u64> {
+    parse_rfc3339(text)
+}
+
+impl Document {
+    pub(crate) fn read(value: &Value) -> (Self, Vec<Finding>) {
+        let (mut document, mut reader) = (Self::default(), Reader::default());
+        // First, because under another schema the other findings mean little.
+        require(&mut reader, value, "schema");
+        if value.get("schema").and_then(Value::as_f64).is_some_and(|schema| schema != 1.0) {
+            let problem = Problem::WrongType { expected: "1", found: "another schema" };
+            reader.at("schema", |reader| reader.report(problem));
+        }
+        let names = ["schema", "revision", "refresh", "policy", "rules", "throttles"];
+        reader.table(value, &names, &mut |reader, name, value| match name {
+            "schema" => drop(reader.number(value)),
+            "revision" => document.revision = revision(reader, value),
+            "refresh" => document.read_refresh(reader, value),
+            "policy" => document.policy = read::policy(reader, value, Author::Document),
+            "rules" => {
+                document.rules = reader.list(value, |reader, rule| read::rule(reader, rule, Author::Document))
+            }
+            _ => document.throttles = reader.list(value, Throttle::read),
+        });
+        (document, reader.findings)
+    }
+
+    fn read_refresh(&mut self, reader: &mut Reader, value: &Value) {
+        reader.table(value, &["interval_ms", "stale_after_ms"], &mut |reader, name, value| match name {
+            "interval_ms" => self.interval_ms = duration(reader, value, INTERVAL_RANGE),
+            _ => self.stale_after_ms = duration(reader, value, STALE_AFTER_RANGE),
+        });
+    }
+}
+
+impl Throttle {
+    fn read(reader: &mut Reader, value: &Value) -> Self {
+        let mut throttle = Self::default();
+        require(reader, value, "expires_at");
+        let names = ["id", "when", "limit", "expires_at", "release_ms"];
+        reader.table(value, &names, &mut |reader, name, value| match name {
+            "id" => {
+                throttle.id = reader.text(value).and_then(|id| reader.name(id)).unwrap_or_default().to_owned()
+            }
+            "when" => throttle.when = When::read(reader, value),
+            "limit" => throttle.limit = read::limit(reader, value),
+            "release_ms" => throttle.release_ms = duration(reader, value, (0.0, f64::MAX)).unwrap_or(0),
+            _ => match value.as_str().and_then(parse_rfc3339) {
+                Some(unix_ms) => throttle.expires_at = unix_ms,
+                None => reader.report(Problem::WrongType {
+                    expected: "a time with its zone, such as \"2030-01-31T18:00:00Z\"",
+                    found: "something else",
+                }),
+            },
+        });
+        throttle
+    }
+}
+
+fn require(reader: &mut Reader, table: &Value, name: &str) {
+    if table.is_object() && table.get(name).is_none_or(Value::is_null) {
+        reader.at(name, |reader| reader.report(Problem::Missing));
+    }
+}
+
+fn duration(reader: &mut Reader, value: &Value, range: Range) -> Option<u64> {
+    reader.whole_number(value).map(|ms| reader.clamp(ms, range) as u64)
+}
+
+fn revision(reader: &mut Reader, value: &Value) -> Option<u64> {
+    let number = reader.whole_number(value)?;
+    if number < 0.0 {
+        reader.report(Problem::WrongType { expected: "0 or more", found: "a negative number" });
+    }
+    // Exact where it can be: a float drops the last digits of a large revision.
+    Some(value.as_u64().unwrap_or(number as u64))
+}

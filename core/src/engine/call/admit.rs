@@ -1,0 +1,91 @@
+//! Whether a call is sent at all.
+
+use std::time::Duration;
+
+use super::{Call, Context, Decision};
+use crate::StopReason;
+use crate::engine::backoff;
+use crate::engine::repeats::{GaveUp, Identity};
+use crate::engine::resolve::{Effective, Layer};
+use crate::policy::field::Field;
+
+impl Call {
+    pub(super) fn admit(&mut self, context: &mut Context<'_>) -> Decision {
+        let policy = context.policy;
+        if let Some((_, layer)) = policy.min_version.as_ref().filter(|_| self.is_outdated(policy)) {
+            return self.refuse(StopReason::UpgradeRequired, *layer, context);
+        }
+        if self.admit_roll * 100.0 < policy.number(Field::ShedPercent) {
+            return self.refuse(StopReason::Shed, policy.layer(Field::ShedPercent), context);
+        }
+        if context.now.steady_ms >= context.deadline {
+            return Decision::Stop(StopReason::Deadline);
+        }
+        match self.remembered(context).copied() {
+            Some(earlier) => self.admit_repeat(earlier, context),
+            None => Decision::Send,
+        }
+    }
+
+    /// The document may have changed its mind, so a refusal that comes from it waits for a fresh one.
+    fn refuse(&mut self, reason: StopReason, by: Layer, context: &mut Context<'_>) -> Decision {
+        by.is_remote().then(|| self.wait_for_config(context)).flatten().unwrap_or(Decision::Stop(reason))
+    }
+
+    /// Nothing is taken until the repeat is sent: while it waits, the window may close or be lifted.
+    fn admit_repeat(&mut self, earlier: GaveUp, context: &mut Context<'_>) -> Decision {
+        let now_ms = context.now.steady_ms;
+        let due = match earlier.not_before.checked_sub(self.began) {
+            None | Some(0) => Some(self.began),
+            Some(hint_ms) => backoff::hinted_ms(hint_ms, self.admit_roll, context.deadline - self.began)
+                .map(|wait_ms| self.began + wait_ms),
+        };
+        let allowed = Self::cap_reached(&earlier.lineage, context.policy).is_none()
+            && self.can_pay(earlier.free_retry, context);
+        let Some(due) = due.filter(|_| allowed) else {
+            let decision =
+                self.refuse(StopReason::Repeated, context.policy.layer(Field::RepeatWindow), context);
+            if matches!(decision, Decision::Stop(_)) {
+                let hint_ms = earlier.not_before.checked_sub(now_ms).filter(|&ms| ms > 0);
+                self.outcome.retry_after = hint_ms.map(Duration::from_millis);
+                self.lineage = earlier.lineage;
+            }
+            return decision;
+        };
+        if now_ms < due {
+            return Decision::WaitUntil(due);
+        }
+        if let Some(wait) = self.wait_for_config(context) {
+            return wait;
+        }
+        self.pay(earlier.free_retry, context);
+        // A repeat has the earlier call's key only if it asked for one too.
+        let generated_key =
+            self.lineage.generated_key.map(|own| earlier.lineage.generated_key.unwrap_or(own));
+        self.lineage = earlier.lineage;
+        self.lineage.generated_key = generated_key;
+        self.is_repeat = true;
+        Decision::Send
+    }
+
+    pub(super) fn repeat_key(&self, policy: &Effective) -> Option<Identity> {
+        Some(self.identity??.in_pool(policy.pool(self.info.origin())))
+    }
+
+    /// The identical call that gave up within the window, if one did.
+    pub(super) fn remembered<'a>(&self, context: &'a mut Context<'_>) -> Option<&'a mut GaveUp> {
+        let window_ms = context.policy.whole(Field::RepeatWindow);
+        let earlier = context.state.repeats.get_mut(&self.repeat_key(context.policy)?)?;
+        (context.now.steady_ms.saturating_sub(earlier.at) < window_ms).then_some(earlier)
+    }
+
+    /// Repeats of one call that run side by side keep one count, so together they stay under its cap.
+    pub(super) fn share_count(&mut self, context: &mut Context<'_>) {
+        if self.is_repeat
+            && let Some(earlier) = self.remembered(context)
+        {
+            self.lineage.number = self.lineage.number.max(earlier.lineage.number);
+            earlier.lineage.number = self.lineage.number;
+        }
+    }
+}

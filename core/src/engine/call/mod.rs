@@ -1,0 +1,332 @@
+//! One call, from its first step to its stop. This is the one place where the engine's parts meet.
+//!
+//! `admit` decides whether a call is sent at all, and `retry` whether it is sent again. Both end in
+//! [`Call::send`], so a defence that every attempt must pass belongs there.
+
+mod admit;
+mod retry;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use self::retry::Failed;
+use super::classify::{Safety, classify, is_idempotent};
+use super::config::{Gate, Live};
+use super::repeats::{Identity, Lineage};
+use super::resolve::{Effective, resolve};
+use super::settings::NOT_A_URL;
+use super::storage::Kind;
+use super::{Attempt, Engine, Now, Report, Request, State, Step, stamp};
+use crate::policy::field::Field;
+use crate::policy::when::Target;
+use crate::reader::Problem;
+use crate::url::Location;
+use crate::{CallInfo, CallOptions, Event, FailureKind, Outcome, SetupError, StopReason};
+
+/// A host's timer may fire this much before the engine's clock agrees that the deadline has come.
+const TIMER_SLACK_MS: u64 = 20;
+
+/// A call in progress. Dropping it gives back whatever it holds.
+pub struct Call {
+    engine: Engine,
+    info: CallInfo,
+    options: CallOptions,
+    safety: Safety,
+    replayable: bool,
+    has_own_version: bool,
+    /// It is stamped and follows the document.
+    governed: bool,
+    began: u64,
+    phase: Phase,
+    outcome: Outcome,
+    lineage: Lineage,
+    /// The one draw for being shed, and for spreading repeats after a hint.
+    admit_roll: f64,
+    /// `None` until the host has been asked.
+    identity: Option<Option<Identity>>,
+    /// It continues a call that gave up.
+    is_repeat: bool,
+    /// The config fetch that the next attempt or refusal is waiting for.
+    gate: Option<Gate>,
+    /// The pool whose budget has paid for a retry that is not sent yet.
+    paid_by: Option<String>,
+    event: Option<Event>,
+}
+
+enum Phase {
+    Unsent,
+    InFlight { policy: Box<Effective>, deadline: u64 },
+    Failed(Failed),
+    Stopped,
+}
+
+/// What one decision is made from. The state is locked throughout, so a check and its use cannot be parted.
+struct Context<'a> {
+    now: Now,
+    deadline: u64,
+    policy: &'a Effective,
+    live: &'a Live,
+    state: &'a mut State,
+}
+
+/// What `admit` and `retry` come to.
+enum Decision {
+    Send,
+    WaitUntil(u64),
+    Stop(StopReason),
+}
+
+impl Call {
+    pub(super) fn new(
+        engine: Engine,
+        request: &Request<'_>,
+        mut options: CallOptions,
+        now: Now,
+    ) -> Result<Self, SetupError> {
+        let location = Location::parse(request.url).ok_or_else(|| SetupError::new("url", NOT_A_URL))?;
+        if options.max_attempts == Some(0) {
+            return Err(SetupError::new("max_attempts", Problem::NoAttempts.to_string()));
+        }
+        if options.attempt_timeout_ms == Some(0) {
+            return Err(SetupError::new("attempt_timeout_ms", "must be at least 1"));
+        }
+        let has_own_key = request.idempotency_key().is_some();
+        let generate_key = options.generate_key && !has_own_key && !options.bypass;
+        let (retry_roll, admit_roll, generated_key) = {
+            let mut state = engine.lock();
+            (state.roll(), state.roll(), generate_key.then(|| state.keys.next()))
+        };
+        Ok(Self {
+            governed: !options.bypass && engine.0.setup.governs(&location),
+            info: CallInfo::new(request.method, location, options.operation.take()),
+            safety: Safety {
+                idempotent: options.idempotent || is_idempotent(request.method),
+                has_key: has_own_key || generate_key,
+            },
+            replayable: request.replayable,
+            has_own_version: (request.headers)("x-client-version").is_some(),
+            began: now.steady_ms,
+            phase: Phase::Unsent,
+            outcome: Outcome::unsent(StopReason::Cancelled),
+            lineage: Lineage { number: 0, retry_roll, generated_key, may_have_been_processed: false },
+            admit_roll,
+            identity: None,
+            is_repeat: false,
+            gate: None,
+            paid_by: None,
+            event: None,
+            engine,
+            options,
+        })
+    }
+
+    /// Names the call.
+    pub fn info(&self) -> &CallInfo {
+        &self.info
+    }
+
+    /// What to do now. The policy is read afresh each time, so a new throttle stops a waiting retry.
+    pub fn next(&mut self, now: Now) -> Step {
+        if matches!(self.phase, Phase::InFlight { .. }) {
+            // The host lost the attempt, so nothing is known about it.
+            self.report(&Report::failed(FailureKind::Network), now);
+        }
+        if matches!(self.phase, Phase::Stopped) {
+            return Step::Stop(self.outcome);
+        }
+        let engine = self.engine.clone();
+        let (live, policy, mut state) = loop {
+            let live = engine.0.live.load();
+            let policy = Box::new(resolve(&engine.0.setup, &live, self.target(), &self.options, now.unix_ms));
+            let state = engine.lock();
+            // A fetch that ended meanwhile would open the gate to a decision made on the old document.
+            if Arc::ptr_eq(&live, &engine.0.live.load()) {
+                break (live, policy, state);
+            }
+        };
+        if self.options.bypass {
+            return Step::Send(self.send_untouched(policy));
+        }
+        if policy.is_on(Field::RepeatWindow) && self.identity.is_none() {
+            // Stays so if the host does not answer.
+            self.identity = Some(None);
+            return Step::Identify;
+        }
+
+        let deadline = self.began.saturating_add(policy.whole(Field::Deadline));
+        let mut context = Context { now, deadline, policy: &policy, live: &live, state: &mut state };
+        let decision = match self.phase {
+            Phase::Failed(failed) => self.retry(failed, &mut context),
+            _ => self.admit(&mut context),
+        };
+        match decision {
+            Decision::WaitUntil(time) => Step::Wait(time.saturating_sub(now.steady_ms)),
+            Decision::Stop(reason) => Step::Stop(self.stop(reason, &mut state)),
+            Decision::Send => {
+                let attempt = self.send(&mut context);
+                self.phase = Phase::InFlight { policy, deadline };
+                Step::Send(attempt)
+            }
+        }
+    }
+
+    /// Answers [`Step::Identify`].
+    pub fn identify(&mut self, identity: Option<Identity>) {
+        self.identity = Some(identity);
+    }
+
+    /// Answers [`Step::Send`].
+    pub fn report(&mut self, report: &Report<'_>, now: Now) {
+        let Phase::InFlight { policy, deadline } = &self.phase else { return };
+        let engine = self.engine.clone();
+        let live = engine.0.live.load();
+        let classified = classify(report, self.safety, self.lineage.number > 1, now.unix_ms);
+        let announced = report.answer.and_then(|answer| (answer.headers)("x-teto-revision"));
+        let status = report.answer.map(|answer| answer.status);
+        let whole_status = status.filter(|_| report.failure.is_none());
+
+        self.lineage.may_have_been_processed |= classified.may_have_been_processed;
+        self.outcome.failure = report.failure;
+        self.outcome.status = whole_status.or(self.outcome.status);
+        if report.answer.is_some() {
+            self.outcome.retry_after = classified.hint_ms.map(Duration::from_millis);
+        }
+
+        let mut state = engine.lock();
+        if self.options.bypass {
+            let success = classified.finished.filter(|&reason| reason == StopReason::Success);
+            self.stop(success.unwrap_or(StopReason::NotRetryable), &mut state);
+            return;
+        }
+        if self.governed {
+            let is_behind =
+                announced.is_some_and(|header| engine.note_announced(&header, &mut state, &live, now));
+            if is_behind || classified.finished.is_none() {
+                engine.fetch_if_stale(&mut state, &live, now);
+            }
+        }
+        let Some(reason) = classified.finished else {
+            let timed_out = report.failure == Some(FailureKind::Timeout);
+            self.phase = Phase::Failed(Failed {
+                at: now.steady_ms,
+                status,
+                classified,
+                cut_by_deadline: timed_out && now.steady_ms.saturating_add(TIMER_SLACK_MS) >= *deadline,
+                wait_roll: state.roll(),
+                planned: false,
+            });
+            return;
+        };
+        if whole_status.is_some() {
+            self.transfer(policy.number(Field::BudgetRatio), policy, &mut state, now);
+        }
+        if let Some(key) = self.repeat_key(policy) {
+            state.repeats.remove(&key);
+        }
+        self.stop(reason, &mut state);
+    }
+
+    /// Ends the call for the caller's sake. A call that has stopped keeps its outcome.
+    pub fn cancel(&mut self) -> Outcome {
+        match self.phase {
+            Phase::Stopped => return self.outcome,
+            Phase::InFlight { .. } => self.lineage.may_have_been_processed = true,
+            Phase::Unsent | Phase::Failed(_) => {}
+        }
+        self.stop(StopReason::Cancelled, &mut self.engine.clone().lock())
+    }
+
+    /// The event that the last step caused, if any.
+    pub fn take_event(&mut self) -> Option<Event> {
+        self.event.take()
+    }
+
+    fn target(&self) -> Target<'_> {
+        let (info, priority) = (&self.info, self.options.priority);
+        Target { method: info.method(), location: info.location(), operation: info.operation(), priority }
+    }
+
+    fn send(&mut self, context: &mut Context<'_>) -> Attempt {
+        let number = self.lineage.number;
+        let left = context.deadline.saturating_sub(context.now.steady_ms);
+        let timeout_ms = context.policy.whole(Field::AttemptTimeout).min(left);
+
+        let mut headers = Vec::with_capacity(4);
+        if self.governed {
+            let stamp = &self.engine.0.setup.stamp;
+            headers.push(("x-tentativa", number.to_string()));
+            headers.push(("x-teto", stamp.dictionary(self.target(), timeout_ms, context.live.revision())));
+            headers
+                .extend((!self.has_own_version).then(|| ("x-client-version", stamp.client_version.clone())));
+        }
+        headers.extend(self.lineage.generated_key.map(|key| ("idempotency-key", stamp::uuid(key))));
+
+        self.lineage.number += 1;
+        self.outcome.attempts += 1;
+        (self.gate, self.paid_by) = (None, None);
+        self.share_count(context);
+        let connect_timeout_ms = context.policy.whole(Field::ConnectTimeout).min(timeout_ms);
+        Attempt { number, headers, timeout_ms, connect_timeout_ms }
+    }
+
+    /// A bypass has no time limit but the caller's own.
+    fn send_untouched(&mut self, policy: Box<Effective>) -> Attempt {
+        let limits = [self.options.deadline_ms, self.options.attempt_timeout_ms];
+        let timeout_ms = limits.into_iter().flatten().min().unwrap_or(u64::MAX);
+        self.outcome.attempts = 1;
+        self.phase = Phase::InFlight { policy, deadline: u64::MAX };
+        Attempt { number: 0, headers: Vec::new(), timeout_ms, connect_timeout_ms: timeout_ms }
+    }
+
+    fn stop(&mut self, reason: StopReason, state: &mut State) -> Outcome {
+        if self.paid_by.take().is_some_and(|pool| state.budgets.refund(&pool)) {
+            self.engine.mark_unsaved(state, Kind::Budget);
+        }
+        self.phase = Phase::Stopped;
+        self.outcome.stop = reason;
+        self.outcome.may_have_been_processed = self.lineage.may_have_been_processed;
+        if !self.options.bypass {
+            self.event = Some(Event::Stop { call: self.info.clone(), outcome: self.outcome });
+        }
+        self.outcome
+    }
+
+    /// Moves tokens into the pool's budget, or out of it if negative.
+    fn transfer(&self, tokens: f64, policy: &Effective, state: &mut State, now: Now) {
+        let pool = policy.pool(self.info.origin());
+        if policy.is_on(Field::BudgetEnabled) && state.budgets.transfer(pool, tokens, policy, now.steady_ms) {
+            self.engine.mark_unsaved(state, Kind::Budget);
+        }
+    }
+
+    fn is_outdated(&self, policy: &Effective) -> bool {
+        let version = self.engine.0.setup.install.version.as_ref();
+        version.zip(policy.min_version.as_ref()).is_some_and(|(version, (least, _))| *version < least.version)
+    }
+
+    /// Holds the call for the config fetch in flight, starting one if the document is stale.
+    /// This is how the switch reaches exactly the clients that are causing a storm.
+    fn wait_for_config(&mut self, context: &mut Context<'_>) -> Option<Decision> {
+        let now_ms = context.now.steady_ms;
+        if self.gate.is_none() && self.governed {
+            self.engine.fetch_if_stale(context.state, context.live, context.now);
+            // A slow config host may take half of the time left, never all of it.
+            let latest = now_ms.saturating_add(context.deadline.saturating_sub(now_ms) / 2);
+            self.gate = context.state.schedule.gate(latest);
+        }
+        self.gate?.closed_until(&context.state.schedule, now_ms).map(Decision::WaitUntil)
+    }
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        self.cancel();
+    }
+}
+
+impl fmt::Debug for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Call").field("info", &self.info).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,116 @@
+//! Whether, and when, a failed attempt is followed by another.
+
+use std::time::Duration;
+
+use super::{Call, Context, Decision, Phase};
+use crate::engine::backoff;
+use crate::engine::classify::Classified;
+use crate::engine::repeats::{GaveUp, Lineage};
+use crate::engine::resolve::Effective;
+use crate::policy::field::Field;
+use crate::{Event, StopReason};
+
+/// An attempt that another might improve on.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Failed {
+    pub(super) at: u64,
+    pub(super) status: Option<u16>,
+    pub(super) classified: Classified,
+    pub(super) cut_by_deadline: bool,
+    pub(super) wait_roll: f64,
+    /// The retry has been paid for and announced.
+    pub(super) planned: bool,
+}
+
+impl Call {
+    /// Runs after the failure, and again each time the call wakes.
+    pub(super) fn retry(&mut self, failed: Failed, context: &mut Context<'_>) -> Decision {
+        self.share_count(context);
+        let due = match self.retry_time(&failed, context) {
+            Ok(due) => due,
+            Err(reason) => {
+                self.remember(&failed, context);
+                return Decision::Stop(reason);
+            }
+        };
+        if !failed.planned {
+            self.phase = Phase::Failed(Failed { planned: true, ..failed });
+            self.pay(failed.classified.free_retry, context);
+            self.event = Some(Event::Retry {
+                call: self.info.clone(),
+                attempt: self.lineage.number,
+                wait: Duration::from_millis(due - failed.at),
+                status: failed.status,
+                failure: self.outcome.failure,
+            });
+        }
+        if context.now.steady_ms < due {
+            // A new document may have made the wait longer, and its end deserves a fresh look.
+            self.gate = None;
+            return Decision::WaitUntil(due);
+        }
+        self.wait_for_config(context).unwrap_or(Decision::Send)
+    }
+
+    /// When the retry is due, or the first reason against it.
+    fn retry_time(&self, failed: &Failed, context: &mut Context<'_>) -> Result<u64, StopReason> {
+        let reasons = [
+            (self.is_outdated(context.policy), StopReason::UpgradeRequired),
+            (failed.cut_by_deadline, StopReason::Deadline),
+            (!failed.classified.safe_to_resend, StopReason::UnsafeToRetry),
+            (!self.replayable, StopReason::BodyNotReplayable),
+        ];
+        let first = reasons.into_iter().find_map(|(applies, reason)| applies.then_some(reason));
+        if let Some(reason) = first.or_else(|| Self::cap_reached(&self.lineage, context.policy)) {
+            return Err(reason);
+        }
+        if !failed.planned && !self.can_pay(failed.classified.free_retry, context) {
+            return Err(StopReason::BudgetExhausted);
+        }
+        let (last, room_ms) =
+            (self.lineage.number.saturating_sub(1), context.deadline.saturating_sub(failed.at));
+        backoff::wait_ms(context.policy, last, failed.classified.hint_ms, failed.wait_roll, room_ms)
+            // A device may wake from a short wait the next morning.
+            .filter(|_| context.now.steady_ms < context.deadline)
+            .map(|wait_ms| failed.at + wait_ms)
+            .ok_or(StopReason::Deadline)
+    }
+
+    pub(super) fn cap_reached(lineage: &Lineage, policy: &Effective) -> Option<StopReason> {
+        let made = u64::from(lineage.number);
+        if made >= policy.unthrottled_attempts {
+            return Some(StopReason::AttemptsExhausted);
+        }
+        let thinned_out = lineage.retry_roll * 100.0 >= policy.number(Field::RetryPercent);
+        (made >= policy.whole(Field::MaxAttempts) || thinned_out).then_some(StopReason::Throttled)
+    }
+
+    pub(super) fn can_pay(&self, free: bool, context: &mut Context<'_>) -> bool {
+        let pool = context.policy.pool(self.info.origin());
+        free || !context.policy.is_on(Field::BudgetEnabled)
+            || context.state.budgets.can_pay(pool, context.policy, context.now.steady_ms)
+    }
+
+    pub(super) fn pay(&mut self, free: bool, context: &mut Context<'_>) {
+        if !free && context.policy.is_on(Field::BudgetEnabled) {
+            self.transfer(-1.0, context.policy, context.state, context.now);
+            self.paid_by = Some(context.policy.pool(self.info.origin()).to_owned());
+        }
+    }
+
+    /// Keeps what a repeat would need. A call that is unsafe to resend is forgotten: one like it is the
+    /// user's own decision, not a retry.
+    fn remember(&self, failed: &Failed, context: &mut Context<'_>) {
+        let Some(key) = self.repeat_key(context.policy) else { return };
+        if !failed.classified.safe_to_resend {
+            return context.state.repeats.remove(&key);
+        }
+        let gave_up = GaveUp {
+            lineage: self.lineage,
+            at: context.now.steady_ms,
+            not_before: failed.classified.hint_ms.map_or(0, |hint_ms| failed.at.saturating_add(hint_ms)),
+            free_retry: failed.classified.free_retry,
+        };
+        context.state.repeats.insert(key, gave_up);
+    }
+}

@@ -1,0 +1,133 @@
+//! The document in force, sifted once for this install so that each call has little left to match.
+
+use std::sync::Arc;
+
+use crate::document::{Document, Opened, Throttle};
+use crate::engine::settings::Setup;
+use crate::engine::{backoff, digest};
+use crate::policy::Rule;
+use crate::time::DAY;
+
+/// After this, `min_version` lapses: an app cut off from its config must not stay locked for ever.
+const LAPSE_MS: u64 = 7 * DAY;
+
+/// A good document, and what came with it.
+#[derive(Debug, Clone)]
+pub(in crate::engine) struct Held {
+    pub(in crate::engine) opened: Arc<Opened>,
+    pub(in crate::engine) etag: Option<String>,
+    /// The id of the URL that `etag` belongs to.
+    pub(in crate::engine) source: String,
+    /// By the corrected clock.
+    pub(in crate::engine) confirmed_at: u64,
+    /// What to add to the device's clock to get the config host's.
+    pub(in crate::engine) clock_offset_ms: i64,
+}
+
+impl Held {
+    pub(in crate::engine) fn document(&self) -> &Document {
+        &self.opened.document
+    }
+
+    pub(in crate::engine) fn corrected(&self, unix_ms: u64) -> u64 {
+        unix_ms.saturating_add_signed(self.clock_offset_ms)
+    }
+
+    pub(in crate::engine) fn age_ms(&self, unix_ms: u64) -> u64 {
+        self.corrected(unix_ms).saturating_sub(self.confirmed_at)
+    }
+
+    pub(in crate::engine) fn has_lapsed(&self, unix_ms: u64) -> bool {
+        self.age_ms(unix_ms) >= LAPSE_MS
+    }
+
+    /// The revision that others must reach. One from the far future is a typo, and holds nothing back.
+    pub(in crate::engine) fn floor(&self, corrected_ms: u64) -> Option<u64> {
+        self.document().revision.filter(|&revision| revision <= corrected_ms.saturating_add(DAY))
+    }
+
+    /// Whether this document stays, rather than giving way to `other`.
+    pub(in crate::engine) fn outranks(&self, other: &Held, unix_ms: u64) -> bool {
+        self.floor(other.corrected(unix_ms)).is_some_and(|floor| match other.document().revision {
+            Some(revision) => revision < floor,
+            // A signed document with no revision could be replayed at any time.
+            None => other.opened.signed,
+        })
+    }
+}
+
+#[derive(Debug)]
+pub(in crate::engine) struct Live {
+    /// Random. It picks the install's share of a `percent`, and never leaves the device.
+    pub(in crate::engine) install_id: u64,
+    pub(in crate::engine) held: Option<Held>,
+    /// Positions of the rules whose conditions on the install hold.
+    app_rules: Vec<usize>,
+    document_rules: Vec<usize>,
+    /// The same for throttles, each with the time when it ends here.
+    throttles: Vec<(usize, u64)>,
+}
+
+pub(in crate::engine) struct InForce<'a> {
+    pub(in crate::engine) index: usize,
+    pub(in crate::engine) throttle: &'a Throttle,
+    pub(in crate::engine) remaining_ms: u64,
+}
+
+impl Live {
+    pub(in crate::engine) fn new(setup: &Setup, install_id: u64, held: Option<Held>) -> Self {
+        let share = digest::share(install_id, "rule", "");
+        let sift = |rules: &[Rule]| {
+            let ours =
+                rules.iter().enumerate().filter(|(_, rule)| rule.when.matches_install(&setup.install, share));
+            ours.map(|(index, _)| index).collect()
+        };
+        let empty = Document::default();
+        let document = held.as_ref().map_or(&empty, Held::document);
+        let throttles = document.throttles.iter().enumerate().filter_map(|(index, throttle)| {
+            let share = |purpose| digest::share(install_id, purpose, &throttle.id);
+            throttle.when.matches_install(&setup.install, share("throttle")).then(|| {
+                (
+                    index,
+                    throttle.expires_at.saturating_add(backoff::part(throttle.release_ms, share("release"))),
+                )
+            })
+        });
+        let (app_rules, document_rules, throttles) =
+            (sift(&setup.rules), sift(&document.rules), throttles.collect());
+        Self { install_id, held, app_rules, document_rules, throttles }
+    }
+
+    pub(in crate::engine) fn revision(&self) -> Option<u64> {
+        self.held.as_ref()?.document().revision
+    }
+
+    pub(in crate::engine) fn app_rules<'a>(
+        &'a self,
+        setup: &'a Setup,
+    ) -> impl Iterator<Item = (usize, &'a Rule)> {
+        self.app_rules.iter().filter_map(|&index| Some((index, setup.rules.get(index)?)))
+    }
+
+    pub(in crate::engine) fn document_rules(&self) -> impl Iterator<Item = (usize, &Rule)> {
+        self.document_rules
+            .iter()
+            .filter_map(|&index| Some((index, self.held.as_ref()?.document().rules.get(index)?)))
+    }
+
+    pub(in crate::engine) fn throttles(&self, unix_ms: u64) -> impl Iterator<Item = InForce<'_>> {
+        self.throttles.iter().filter_map(move |&(index, ends_at)| {
+            let held = self.held.as_ref()?;
+            let remaining_ms = ends_at.checked_sub(held.corrected(unix_ms)).filter(|&ms| ms > 0)?;
+            Some(InForce { index, throttle: held.document().throttles.get(index)?, remaining_ms })
+        })
+    }
+
+    pub(in crate::engine) fn interval_ms(&self, setup: &Setup) -> u64 {
+        self.held.as_ref().and_then(|held| held.document().interval_ms).unwrap_or(setup.interval_ms)
+    }
+
+    pub(in crate::engine) fn stale_after_ms(&self, setup: &Setup) -> u64 {
+        self.held.as_ref().and_then(|held| held.document().stale_after_ms).unwrap_or(setup.stale_after_ms)
+    }
+}

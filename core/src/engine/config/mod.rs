@@ -1,0 +1,260 @@
+//! Keeping the config document fresh. The engine says what to fetch and judges what comes back.
+
+mod live;
+mod schedule;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(super) use self::live::{Held, Live};
+pub(super) use self::schedule::{Gate, Schedule};
+use super::settings::is_trusted_source;
+use super::storage::Kind;
+use super::{Answer, Engine, Now, State, hint};
+use crate::document::{self, MAX_WIRE_BYTES};
+use crate::time::{MINUTE, SECOND, parse_seconds};
+use crate::url::Location;
+use crate::{ActiveThrottle, Event, FetchError, Status};
+
+const FETCH_TIMEOUT_MS: u64 = 10 * SECOND;
+/// A device's clock is corrected when it is further than this from the config host's.
+const CLOCK_TOLERANCE_MS: u64 = MINUTE;
+/// A bare confirmation is stored this often at most, to spare a phone's flash.
+const STORE_CONFIRMATION_MS: u64 = 10 * MINUTE;
+const MAX_ETAG_BYTES: usize = 256;
+
+/// What the fetch loop does next.
+#[derive(Debug)]
+pub enum FetchStep {
+    /// Make this GET, subject to no policy, and report how it went.
+    Fetch(Fetch),
+    /// Sleep for this many milliseconds, or until woken.
+    Wait(u64),
+}
+
+/// A request for the config document.
+#[non_exhaustive]
+pub struct Fetch {
+    /// Where from.
+    pub url: String,
+    /// The value for `If-None-Match`.
+    pub etag: Option<String>,
+    /// Give up after this long, the body included.
+    pub timeout_ms: u64,
+    /// Stop reading once the body is longer than this, and report what was read.
+    pub max_bytes: usize,
+}
+
+impl fmt::Debug for Fetch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Fetch").finish_non_exhaustive()
+    }
+}
+
+/// Stands for a fetch that the app asked for.
+#[derive(Debug, Clone, Copy)]
+pub struct RefreshTicket(u64);
+
+impl Engine {
+    /// What the fetch loop does now.
+    pub fn next_fetch(&self, now: Now) -> FetchStep {
+        let sources = &self.0.setup.sources;
+        if sources.is_empty() {
+            return FetchStep::Wait(u64::MAX);
+        }
+        let mut state = self.lock();
+        let round = match state.schedule.poll(now.steady_ms) {
+            Ok(round) => round,
+            Err(wait_ms) => return FetchStep::Wait(wait_ms),
+        };
+        let Some(source) = sources.get(round.source).filter(|_| !round.in_flight) else {
+            return FetchStep::Wait(FETCH_TIMEOUT_MS);
+        };
+        round.in_flight = true;
+        let live = self.0.live.load();
+        let etag =
+            live.held.as_ref().filter(|held| held.source == source.id).and_then(|held| held.etag.clone());
+        FetchStep::Fetch(Fetch {
+            url: source.url.clone(),
+            etag,
+            timeout_ms: FETCH_TIMEOUT_MS,
+            max_bytes: MAX_WIRE_BYTES,
+        })
+    }
+
+    /// Whether a config fetch may follow a redirect to `url`.
+    pub fn may_fetch(&self, url: &str) -> bool {
+        Location::parse(url).is_some_and(|location| is_trusted_source(&location, &self.0.setup.keys))
+    }
+
+    /// Reports the answer to a [`Fetch`]. This checks a signature, so keep it off a UI thread.
+    pub fn fetched(&self, answer: &Answer<'_>, now: Now) -> Option<Event> {
+        let source = self.lock().schedule.round.as_ref().filter(|round| round.in_flight)?.source;
+        let candidate = self.read_answer(answer, &self.0.setup.sources.get(source)?.id, now);
+        let retry_after_ms = hint::retry_after_ms(answer, now.unix_ms);
+        self.end_fetch(candidate, retry_after_ms, now)
+    }
+
+    /// Reports that a [`Fetch`] got no whole answer. `cause` must not hold the URL's query.
+    pub fn fetch_failed(&self, cause: String, now: Now) -> Option<Event> {
+        self.end_fetch(Err(FetchError::Transport(cause)), None, now)
+    }
+
+    /// Asks for a fetch that begins no earlier than now, whatever is holding the others back.
+    pub fn refresh(&self) -> Result<RefreshTicket, FetchError> {
+        if self.0.setup.sources.is_empty() {
+            return Err(FetchError::NoConfigUrl);
+        }
+        let ticket = RefreshTicket(self.lock().schedule.ask());
+        self.wake();
+        Ok(ticket)
+    }
+
+    /// The revision in force after that fetch, or its error. `None` until it has ended.
+    pub fn refreshed(&self, ticket: RefreshTicket) -> Option<Result<Option<u64>, FetchError>> {
+        let schedule = &self.lock().schedule;
+        (schedule.ended >= ticket.0)
+            .then(|| schedule.last_error.clone().map_or(Ok(self.0.live.load().revision()), Err))
+    }
+
+    /// The revision, its age, the last fetch error and the throttles in force.
+    pub fn status(&self, now: Now) -> Status {
+        let live = self.0.live.load();
+        let throttles = live.throttles(now.unix_ms).map(|active| ActiveThrottle {
+            id: active.throttle.id.clone(),
+            limits: active
+                .throttle
+                .limit
+                .values
+                .iter()
+                .map(|&(field, value)| (field.spec().name, field.show(value)))
+                .collect(),
+            remaining: Duration::from_millis(active.remaining_ms),
+        });
+        Status {
+            revision: live.revision(),
+            age: live.held.as_ref().map(|held| Duration::from_millis(held.age_ms(now.unix_ms))),
+            last_error: self.lock().schedule.last_error.clone(),
+            throttles: throttles.collect(),
+        }
+    }
+
+    pub(super) fn fetch_if_stale(&self, state: &mut State, live: &Live, now: Now) {
+        let setup = &self.0.setup;
+        if !setup.sources.is_empty()
+            && state.schedule.begin_if_stale(live.stale_after_ms(setup), now.steady_ms)
+        {
+            self.wake();
+        }
+    }
+
+    /// Takes note of an API's `x-teto-revision`, and returns whether it is above the revision held.
+    pub(super) fn note_announced(&self, header: &str, state: &mut State, live: &Live, now: Now) -> bool {
+        let announced = header.split(',').filter_map(|value| value.trim().parse().ok()).max();
+        let is_behind =
+            announced.is_some() && announced != live.revision() && is_behind(live, announced, now);
+        if is_behind {
+            state.schedule.announced = announced;
+        }
+        is_behind
+    }
+
+    /// What would be held if this answer were taken.
+    fn read_answer(&self, answer: &Answer<'_>, source: &str, now: Now) -> Result<Held, FetchError> {
+        let live = self.0.live.load();
+        let held = live.held.as_ref();
+        let (opened, etag) =
+            match (answer.status, held.filter(|held| held.source == source && held.etag.is_some())) {
+                (304, Some(held)) => (held.opened.clone(), held.etag.clone()),
+                (200..300, _) => {
+                    let opened =
+                        document::open(answer.body, &self.0.setup.keys).map_err(FetchError::Refused)?;
+                    (Arc::new(opened), (answer.headers)("etag").filter(|etag| is_usable_etag(etag)))
+                }
+                (status, _) => return Err(FetchError::Status(status)),
+            };
+        let clock_offset_ms =
+            clock_offset(answer, now).or(held.map(|held| held.clock_offset_ms)).unwrap_or(0);
+        let confirmed_at = now.unix_ms.saturating_add_signed(clock_offset_ms);
+        Ok(Held { opened, etag, source: source.to_owned(), confirmed_at, clock_offset_ms })
+    }
+
+    fn end_fetch(
+        &self,
+        candidate: Result<Held, FetchError>,
+        retry_after_ms: Option<u64>,
+        now: Now,
+    ) -> Option<Event> {
+        let mut state = self.lock();
+        let mut round = state.schedule.round.take_if(|round| round.in_flight)?;
+        let failed = candidate.is_err();
+        let event = match candidate {
+            Ok(candidate) => self.adopt(candidate, &mut state, now),
+            Err(error) => {
+                round.error.get_or_insert_with(|| error.clone());
+                round.retry_after_ms = round.retry_after_ms.max(retry_after_ms);
+                Some(Event::ConfigRefused { error })
+            }
+        };
+        round.succeeded |= !failed;
+        round.in_flight = false;
+        round.source += 1;
+
+        let live = self.0.live.load();
+        let try_mirror = failed || is_behind(&live, state.schedule.announced, now);
+        let goes_on = try_mirror && round.source < self.0.setup.sources.len();
+        state.schedule.round = Some(round);
+        if !goes_on {
+            let roll = state.roll();
+            state.schedule.end_round(live.interval_ms(&self.0.setup), roll, now.steady_ms);
+        }
+        event
+    }
+
+    fn adopt(&self, candidate: Held, state: &mut State, now: Now) -> Option<Event> {
+        let live = self.0.live.load();
+        let held = live.held.as_ref();
+        if held.is_some_and(|held| held.outranks(&candidate, now.unix_ms)) {
+            return None;
+        }
+        let same = held.filter(|held| held.opened.text == candidate.opened.text);
+        let stored_already = same.is_some_and(|held| {
+            held.etag == candidate.etag
+                && held.clock_offset_ms.abs_diff(candidate.clock_offset_ms) < CLOCK_TOLERANCE_MS / 2
+                && held.confirmed_at / STORE_CONFIRMATION_MS == candidate.confirmed_at / STORE_CONFIRMATION_MS
+        });
+        if !stored_already {
+            self.mark_unsaved(state, Kind::Config);
+        }
+        let event = same.is_none().then(|| applied(&candidate));
+        self.set_live(state, live.install_id, Some(candidate));
+        event
+    }
+
+    /// Takes the locked state, so that two updates cannot cross.
+    pub(super) fn set_live(&self, _locked: &mut State, install_id: u64, held: Option<Held>) {
+        self.0.live.store(Arc::new(Live::new(&self.0.setup, install_id, held)));
+    }
+}
+
+pub(super) fn applied(held: &Held) -> Event {
+    let warnings = held.opened.findings.iter().map(ToString::to_string).collect();
+    Event::ConfigApplied { revision: held.document().revision, warnings }
+}
+
+pub(super) fn is_usable_etag(etag: &str) -> bool {
+    (1..=MAX_ETAG_BYTES).contains(&etag.len()) && etag.bytes().all(|byte| matches!(byte, b' '..=b'~'))
+}
+
+fn is_behind(live: &Live, announced: Option<u64>, now: Now) -> bool {
+    announced > live.held.as_ref().and_then(|held| held.floor(held.corrected(now.unix_ms)))
+}
+
+/// `None` if the answer does not say what time it is.
+fn clock_offset(answer: &Answer<'_>, now: Now) -> Option<i64> {
+    let age_ms = (answer.headers)("age").and_then(|age| parse_seconds(age.split(',').next()?.trim()));
+    let host_ms = hint::response_date(answer)?.saturating_add(age_ms.unwrap_or(0));
+    let offset = host_ms.checked_signed_diff(now.unix_ms)?;
+    Some(if offset.unsigned_abs() > CLOCK_TOLERANCE_MS { offset } else { 0 })
+}

@@ -1,0 +1,113 @@
+//! When to fetch the document: often enough to stop a storm in seconds, never so often as to start one.
+//!
+//! A round tries the config URL, then its mirrors if it has to. Only one runs at a time.
+
+use crate::FetchError;
+use crate::engine::backoff::part;
+use crate::time::{MINUTE, SECOND};
+
+/// A call waits for a round until the round is this old.
+const PATIENCE_MS: u64 = SECOND;
+const MAX_PAUSE_MS: u64 = 5 * MINUTE;
+
+#[derive(Debug, Default)]
+pub(in crate::engine) struct Schedule {
+    pub(super) round: Option<Round>,
+    /// How many rounds have ended.
+    pub(super) ended: u64,
+    last_began: Option<u64>,
+    /// 0 at start, so that the first round is due at once.
+    poll_at: u64,
+    held_back_until: u64,
+    failures_in_a_row: u32,
+    /// The app has asked for a round, and none has begun since.
+    app_asked: bool,
+    /// A revision that an API has spoken of and that is not held yet.
+    pub(super) announced: Option<u64>,
+    pub(super) last_error: Option<FetchError>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Round {
+    began: u64,
+    /// The position of the URL being tried.
+    pub(super) source: usize,
+    pub(super) in_flight: bool,
+    pub(super) succeeded: bool,
+    /// The first one, which is the config URL's own.
+    pub(super) error: Option<FetchError>,
+    pub(super) retry_after_ms: Option<u64>,
+}
+
+/// A call's place in the wait for one round.
+#[derive(Debug, Clone, Copy)]
+pub(in crate::engine) struct Gate {
+    rounds_before: u64,
+    opens_at: u64,
+}
+
+impl Gate {
+    pub(in crate::engine) fn closed_until(self, schedule: &Schedule, now_ms: u64) -> Option<u64> {
+        (schedule.ended == self.rounds_before && now_ms < self.opens_at).then_some(self.opens_at)
+    }
+}
+
+impl Schedule {
+    fn begin(&mut self, now_ms: u64) {
+        self.round = Some(Round { began: now_ms, ..Round::default() });
+        self.last_began = Some(now_ms);
+        self.app_asked = false;
+    }
+
+    /// Begins a round if one is due. Otherwise gives the time until the next poll.
+    pub(super) fn poll(&mut self, now_ms: u64) -> Result<&mut Round, u64> {
+        if self.round.is_none() && (self.app_asked || now_ms >= self.poll_at) {
+            self.begin(now_ms);
+        }
+        self.round.as_mut().ok_or(self.poll_at.saturating_sub(now_ms))
+    }
+
+    /// Returns whether a round began.
+    pub(super) fn begin_if_stale(&mut self, stale_after_ms: u64, now_ms: u64) -> bool {
+        let stale = self.last_began.is_none_or(|began| now_ms.saturating_sub(began) > stale_after_ms);
+        let begins = stale && self.round.is_none() && now_ms >= self.held_back_until;
+        if begins {
+            self.begin(now_ms);
+        }
+        begins
+    }
+
+    /// Returns what `ended` will be once a round begun after now has ended.
+    pub(super) fn ask(&mut self) -> u64 {
+        self.app_asked = true;
+        self.ended + 1 + u64::from(self.round.is_some())
+    }
+
+    pub(in crate::engine) fn gate(&self, latest: u64) -> Option<Gate> {
+        let opens_at = self.round.as_ref()?.began.saturating_add(PATIENCE_MS).min(latest);
+        Some(Gate { rounds_before: self.ended, opens_at })
+    }
+
+    /// `roll` is in 0..1.
+    pub(super) fn end_round(&mut self, interval_ms: u64, roll: f64, now_ms: u64) {
+        let Some(round) = self.round.take() else { return };
+        self.ended += 1;
+        self.announced = None;
+        self.last_error = round.error.filter(|_| !round.succeeded);
+        self.failures_in_a_row = if round.succeeded { 0 } else { self.failures_in_a_row.saturating_add(1) };
+        let pause_ms = match (self.failures_in_a_row, round.retry_after_ms) {
+            (0, _) => 0,
+            (_, Some(asked_ms)) => {
+                let least = asked_ms.clamp(SECOND, MAX_PAUSE_MS);
+                (least + part(least / 5, roll)).min(MAX_PAUSE_MS)
+            }
+            (failures, None) => {
+                // The cap comes before the jitter, so that clients at the cap still spread out.
+                let most = SECOND.saturating_mul(2u64.saturating_pow(failures)).min(interval_ms);
+                (most - part(most / 2, roll)).max(SECOND)
+            }
+        };
+        self.held_back_until = now_ms.saturating_add(pause_ms);
+        self.poll_at = now_ms.saturating_add(part(interval_ms * 2, 0.4 + 0.2 * roll).max(pause_ms));
+    }
+}

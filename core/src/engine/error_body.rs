@@ -1,0 +1,127 @@
+//! A server can steer retries from the JSON body of an error, which even a cross-origin page can read.
+
+use std::fmt;
+
+use serde::Deserializer;
+use serde::de::{IgnoredAny, MapAccess, Visitor};
+use serde_json::Value;
+
+use crate::time::parse_seconds;
+
+const PEEK_BYTES: usize = 64 * 1024;
+
+/// For a host that streams bodies: whether to read on before it reports a response with this `status`,
+/// having read `body` so far.
+pub fn wants_more_of_error_body(status: u16, body: &[u8]) -> bool {
+    let may_be_json =
+        without_mark(body).trim_ascii_start().first().is_none_or(|first| matches!(first, b'{' | 0xef));
+    status >= 400 && body.len() < PEEK_BYTES && may_be_json
+}
+
+fn without_mark(body: &[u8]) -> &[u8] {
+    body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body)
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct ErrorBody {
+    /// `repetivel`.
+    pub(super) retryable: Option<bool>,
+    /// `tentar_apos_s`.
+    pub(super) wait_ms: Option<u64>,
+    /// `"erro": "versao_minima"`.
+    pub(super) version_retired: bool,
+}
+
+impl ErrorBody {
+    pub(super) fn read(body: &[u8]) -> Self {
+        let (mut peek, cut_by_us) = body.get(..PEEK_BYTES).map_or((body, false), |peek| (peek, true));
+        // Half a number would be a wait that is too short.
+        while cut_by_us && let [rest @ .., b'0'..=b'9'] = peek {
+            peek = rest;
+        }
+        let mut found = Self::default();
+        let mut json = serde_json::Deserializer::from_slice(without_mark(peek));
+        match json.deserialize_map(&mut found).and_then(|()| json.end()) {
+            Ok(()) => found,
+            Err(error) if error.is_eof() && cut_by_us => found,
+            Err(_) => Self::default(),
+        }
+    }
+}
+
+// A visitor keeps the fields that came before the point where a long body was cut.
+impl<'de> Visitor<'de> for &mut ErrorBody {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<(), A::Error> {
+        while let Some(name) = fields.next_key::<String>()? {
+            match name.as_str() {
+                "repetivel" => self.retryable = fields.next_value::<Value>()?.as_bool(),
+                "erro" => self.version_retired = fields.next_value::<Value>()? == "versao_minima",
+                "tentar_apos_s" => self.wait_ms = wait_ms(&fields.next_value()?),
+                _ => drop(fields.next_value::<IgnoredAny>()?),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn wait_ms(seconds: &Value) -> Option<u64> {
+    let ms = match seconds {
+        Value::String(text) => parse_seconds(text.trim())?,
+        // The small step keeps float noise (1.1 × 1000 is just over 1100) from rounding up.
+        _ => (seconds.as_f64()? * 1000.0 - 1e-6).ceil() as u64,
+    };
+    (ms > 0).then_some(ms)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_top_level_fields_of_the_right_type_count() {
+        let read = |text: &str| ErrorBody::read(text.as_bytes());
+        let all = ErrorBody { retryable: Some(false), wait_ms: Some(1100), version_retired: true };
+        assert_eq!(
+            read("\u{feff} {\"repetivel\":false,\"tentar_apos_s\":1.1,\"erro\":\"versao_minima\"}"),
+            all
+        );
+        for text in [
+            r#"{"repetivel":"true","tentar_apos_s":-3,"erro":{}}"#,
+            r#"{"cause":{"repetivel":true}}"#,
+            r#"[{"repetivel":true}]"#,
+            r#"{"repetivel":true"#,
+            r#"{"repetivel":true} and more"#,
+        ] {
+            assert_eq!(read(text), ErrorBody::default(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_long_body_is_read_up_to_the_limit_and_no_further() {
+        let filler = "x".repeat(PEEK_BYTES);
+        let body = format!(r#"{{"repetivel":false,"trace":"{filler}","tentar_apos_s":9}}"#);
+        assert_eq!(
+            ErrorBody::read(body.as_bytes()),
+            ErrorBody { retryable: Some(false), ..Default::default() }
+        );
+
+        let body = format!(r#"{{"a":"{}","tentar_apos_s":120}}"#, &filler[25..]);
+        assert!(body[..PEEK_BYTES].ends_with(":1"));
+        assert_eq!(ErrorBody::read(body.as_bytes()).wait_ms, None);
+    }
+
+    #[test]
+    fn a_stream_is_held_up_only_by_what_could_be_a_json_error() {
+        assert!(wants_more_of_error_body(503, b""));
+        assert!(wants_more_of_error_body(503, b"\n{\"a\""));
+        assert!(!wants_more_of_error_body(503, b"<html>"));
+        assert!(!wants_more_of_error_body(200, b"{"));
+        assert!(!wants_more_of_error_body(503, &[b'{'; PEEK_BYTES]));
+    }
+}

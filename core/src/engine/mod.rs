@@ -1,0 +1,142 @@
+//! Every decision that Teto makes, with no socket, file, clock, thread or global.
+//!
+//! Apps use `Client`. This module is for writing a host: the loop that does the I/O in some runtime.
+//! [`Engine`] says what a host has to do.
+
+mod backoff;
+mod budget;
+mod call;
+mod classify;
+mod config;
+mod digest;
+mod error_body;
+pub(crate) mod explain;
+mod hint;
+mod repeats;
+mod resolve;
+mod settings;
+mod stamp;
+mod step;
+mod storage;
+mod table;
+
+use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use arc_swap::ArcSwap;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+
+use self::budget::Budgets;
+pub use self::call::Call;
+pub use self::config::{Fetch, FetchStep, RefreshTicket};
+use self::config::{Live, Schedule};
+pub use self::error_body::wants_more_of_error_body;
+pub use self::repeats::Identity;
+use self::repeats::Repeats;
+pub use self::settings::Settings;
+use self::settings::Setup;
+pub use self::step::{Answer, Attempt, Report, Request, Step};
+use self::storage::Unsaved;
+pub use self::storage::{MAX_RECORD_BYTES, Record};
+use crate::{CallOptions, SetupError};
+
+/// A reading of the host's two clocks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Now {
+    /// Milliseconds on a clock that never goes back and that counts while the device sleeps.
+    pub steady_ms: u64,
+    /// Milliseconds since 1970 by the device's own clock, right or wrong.
+    pub unix_ms: u64,
+}
+
+/// One client's policy and state. Cheap to clone, and safe to share between threads.
+///
+/// # What a host does
+///
+/// **At start**, read each of [`records`](Self::records) and hand it to [`restore`](Self::restore).
+///
+/// **For each call**, [`begin`](Self::begin) it and obey [`Call::next`] until it says stop. After each
+/// step, deliver [`Call::take_event`], and wake the two background loops if
+/// [`take_wake`](Self::take_wake) says so.
+///
+/// **The fetch loop** obeys [`next_fetch`](Self::next_fetch) and reports to [`fetched`](Self::fetched) or
+/// [`fetch_failed`](Self::fetch_failed). After each report it wakes the storage loop, every call that is
+/// waiting, and everyone who holds a [`RefreshTicket`].
+///
+/// **The storage loop** sleeps for [`store_due_in`](Self::store_due_in), then for each of
+/// [`take_unsaved`](Self::take_unsaved) locks the record, reads it, and atomically writes what
+/// [`merge`](Self::merge) returns. A host with no storage leaves this loop out.
+///
+/// Waking anything early is harmless: it is told how much longer to wait.
+#[derive(Clone)]
+pub struct Engine(Arc<Shared>);
+
+struct Shared {
+    setup: Setup,
+    /// Replaced only while `state` is locked; read with no lock.
+    live: ArcSwap<Live>,
+    state: Mutex<State>,
+    wake: AtomicBool,
+}
+
+struct State {
+    random: Xoshiro256PlusPlus,
+    keys: stamp::KeyMaker,
+    budgets: Budgets,
+    repeats: Repeats,
+    schedule: Schedule,
+    unsaved: Unsaved,
+}
+
+impl State {
+    /// Uniform in 0..1.
+    fn roll(&mut self) -> f64 {
+        self.random.random()
+    }
+}
+
+impl Engine {
+    /// Checks `settings`. All jitter comes from `seed`, so each process needs its own, from the system's
+    /// random source.
+    pub fn new(settings: Settings, seed: [u8; 32]) -> Result<Self, SetupError> {
+        let setup = Setup::check(settings)?;
+        // Each use gets its own stream, so that observed jitter says nothing about generated keys.
+        let live = Live::new(&setup, digest::number(&[b"install", &seed]), None);
+        let state = State {
+            random: Xoshiro256PlusPlus::seed_from_u64(digest::number(&[b"jitter", &seed])),
+            keys: stamp::KeyMaker::new(seed),
+            budgets: Budgets::default(),
+            repeats: Repeats::default(),
+            schedule: Schedule::default(),
+            unsaved: Unsaved::default(),
+        };
+        let (live, state) = (ArcSwap::from_pointee(live), Mutex::new(state));
+        Ok(Self(Arc::new(Shared { setup, live, state, wake: AtomicBool::new(false) })))
+    }
+
+    /// Starts a call. Its deadline runs from `now`.
+    pub fn begin(&self, request: &Request<'_>, options: CallOptions, now: Now) -> Result<Call, SetupError> {
+        Call::new(self.clone(), request, options, now)
+    }
+
+    /// Whether the background loops have been given new work since this was last asked.
+    pub fn take_wake(&self) -> bool {
+        self.0.wake.load(Ordering::Relaxed) && self.0.wake.swap(false, Ordering::AcqRel)
+    }
+
+    fn wake(&self) {
+        self.0.wake.store(true, Ordering::Release);
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl fmt::Debug for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Engine").field("app", &self.0.setup.install.app).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,141 @@
+//! Builds one call's policy from its layers.
+
+use std::sync::Arc;
+
+use super::config::Live;
+use super::settings::Setup;
+use crate::policy::field::Field;
+use crate::policy::when::Target;
+use crate::policy::{MinVersion, Policy};
+use crate::{CallOptions, Priority};
+
+/// Where a value came from, in the order that layers apply. Numbers are positions in their lists.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Layer {
+    Default,
+    App,
+    AppRule(usize),
+    Document,
+    DocumentRule(usize),
+    Call,
+    Throttle(usize),
+}
+
+impl Layer {
+    pub(super) fn is_remote(self) -> bool {
+        matches!(self, Self::Document | Self::DocumentRule(_) | Self::Throttle(_))
+    }
+}
+
+type Values = [(f64, Layer); Field::COUNT];
+
+#[derive(Debug)]
+pub(super) struct Effective {
+    values: Values,
+    /// `max_attempts` before the throttles, which tells `attempts_exhausted` from `throttled`.
+    pub(super) unthrottled_attempts: u64,
+    pub(super) pool: Option<(Arc<str>, Layer)>,
+    pub(super) min_version: Option<(Arc<MinVersion>, Layer)>,
+}
+
+#[expect(clippy::indexing_slicing, reason = "there is a value for each field")]
+impl Effective {
+    pub(super) fn number(&self, field: Field) -> f64 {
+        self.values[field as usize].0
+    }
+
+    pub(super) fn layer(&self, field: Field) -> Layer {
+        self.values[field as usize].1
+    }
+
+    fn set(&mut self, field: Field, value: f64, layer: Layer) {
+        self.values[field as usize] = (value, layer);
+    }
+
+    /// `bounds` holds what the app set, which a document may not loosen.
+    fn apply(&mut self, policy: &Policy, layer: Layer, bounds: Option<&Values>) {
+        for &(field, value) in &policy.values {
+            let bound = bounds.map(|bounds| bounds[field as usize]);
+            let held = bound.filter(|&(bound, by)| by != Layer::Default && field.is_looser(value, bound));
+            self.values[field as usize] = held.unwrap_or((value, layer));
+        }
+        if let Some(pool) = &policy.pool {
+            self.pool = Some((pool.clone(), layer));
+        }
+        if let Some(min_version) = &policy.min_version {
+            self.min_version = Some((min_version.clone(), layer));
+        }
+    }
+}
+
+impl Effective {
+    pub(super) fn whole(&self, field: Field) -> u64 {
+        self.number(field) as u64
+    }
+
+    pub(super) fn is_on(&self, field: Field) -> bool {
+        self.number(field) != 0.0
+    }
+
+    pub(super) fn pool<'a>(&'a self, origin: &'a str) -> &'a str {
+        self.pool.as_ref().map_or(origin, |(name, _)| name)
+    }
+
+    fn tighten(&mut self, field: Field, value: f64, layer: Layer) {
+        if field.is_looser(self.number(field), value) {
+            self.set(field, value, layer);
+        }
+    }
+}
+
+pub(super) fn resolve(
+    setup: &Setup,
+    live: &Live,
+    call: Target<'_>,
+    options: &CallOptions,
+    unix_ms: u64,
+) -> Effective {
+    let values = Field::ALL.each_ref().map(|spec| (spec.default, Layer::Default));
+    let mut policy = Effective { values, unthrottled_attempts: 0, pool: None, min_version: None };
+
+    policy.apply(&setup.policy, Layer::App, None);
+    for (index, rule) in live.app_rules(setup).filter(|(_, rule)| rule.when.matches_call(call)) {
+        policy.apply(&rule.set, Layer::AppRule(index), None);
+    }
+
+    let held = live.held.as_ref().filter(|_| setup.governs(call.location));
+    if let Some(held) = held {
+        let (bounds, own_min_version) = (policy.values, policy.min_version.clone());
+        policy.apply(&held.document().policy, Layer::Document, Some(&bounds));
+        for (index, rule) in live.document_rules().filter(|(_, rule)| rule.when.matches_call(call)) {
+            policy.apply(&rule.set, Layer::DocumentRule(index), Some(&bounds));
+        }
+        if held.has_lapsed(unix_ms) {
+            policy.min_version = own_min_version;
+        }
+    }
+
+    if let Some(attempts) = options.max_attempts {
+        policy.tighten(Field::MaxAttempts, attempts.into(), Layer::Call);
+    }
+    for (field, ms) in
+        [(Field::Deadline, options.deadline_ms), (Field::AttemptTimeout, options.attempt_timeout_ms)]
+    {
+        if let Some(ms) = ms {
+            policy.set(field, ms as f64, Layer::Call);
+        }
+    }
+    policy.unthrottled_attempts = policy.whole(Field::MaxAttempts);
+
+    for active in
+        live.throttles(unix_ms).filter(|active| held.is_some() && active.throttle.when.matches_call(call))
+    {
+        let spared = call.priority == Priority::Critical && !active.throttle.when.names_priorities();
+        for &(field, value) in &active.throttle.limit.values {
+            if !(spared && field == Field::ShedPercent) {
+                policy.tighten(field, value, Layer::Throttle(active.index));
+            }
+        }
+    }
+    policy
+}

@@ -1,0 +1,121 @@
+//! What a host and a [`Call`](super::Call) say to each other.
+
+use std::fmt;
+
+use crate::{FailureKind, Outcome, Verdict};
+
+/// What the engine needs to know about a request. The body stays with the host.
+#[non_exhaustive]
+pub struct Request<'a> {
+    /// The HTTP method.
+    pub method: &'a str,
+    /// The absolute URL.
+    pub url: &'a str,
+    /// Looks up the caller's headers.
+    pub headers: Headers<'a>,
+    /// Whether the host can send the body again. Default true.
+    pub replayable: bool,
+}
+
+/// Gives a header's value by its lower-case name, with several values joined by commas.
+pub(super) type Headers<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+impl<'a> Request<'a> {
+    /// A request whose body, if any, can be sent again. `headers` gives a value by its lower-case name,
+    /// with several values joined by commas.
+    pub fn new(method: &'a str, url: &'a str, headers: Headers<'a>) -> Self {
+        Self { method, url, headers, replayable: true }
+    }
+}
+
+impl fmt::Debug for Request<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Request").field("method", &self.method).finish_non_exhaustive()
+    }
+}
+
+/// What the host does next. Each step but the last ends in another [`Call::next`](super::Call::next).
+///
+/// This list is closed: a later defence waits or stops, like the ones here.
+#[derive(Debug)]
+pub enum Step {
+    /// Make this attempt and [`report`](super::Call::report) how it went.
+    Send(Attempt),
+    /// Sleep for this many milliseconds, or until a config fetch ends.
+    Wait(u64),
+    /// Repeats are being tracked, so [`identify`](super::Call::identify) the request. It is asked at most
+    /// once, and only then, because it means hashing the body.
+    Identify,
+    /// The call is over. Give the caller this, with the last whole response.
+    Stop(Outcome),
+}
+
+/// One attempt to make.
+#[non_exhaustive]
+pub struct Attempt {
+    /// Its number, from 0. A repeat counts on from the call that it continues.
+    pub number: u32,
+    /// Headers to set, replacing any of the same name. Values are printable ASCII.
+    pub headers: Vec<(&'static str, String)>,
+    /// Give up after this long.
+    pub timeout_ms: u64,
+    /// Give up connecting after this long, where the transport can tell.
+    pub connect_timeout_ms: u64,
+}
+
+impl fmt::Debug for Attempt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut attempt = f.debug_struct("Attempt");
+        attempt.field("number", &self.number).field("timeout_ms", &self.timeout_ms).finish_non_exhaustive()
+    }
+}
+
+/// A response, from an API or a config host.
+#[derive(Clone, Copy)]
+pub struct Answer<'a> {
+    pub(super) status: u16,
+    pub(super) headers: Headers<'a>,
+    pub(super) body: &'a [u8],
+}
+
+impl<'a> Answer<'a> {
+    /// `headers` is as in [`Request::new`]. Of an API's body the engine needs only as much as
+    /// [`wants_more_of_error_body`](super::wants_more_of_error_body) asks for.
+    pub fn new(status: u16, headers: Headers<'a>, body: &'a [u8]) -> Self {
+        Self { status, headers, body }
+    }
+}
+
+impl fmt::Debug for Answer<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Answer").field("status", &self.status).finish_non_exhaustive()
+    }
+}
+
+/// How an attempt went. One whose body was cut has both an answer and a failure.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Report<'a> {
+    /// The response, if its headers arrived.
+    pub answer: Option<Answer<'a>>,
+    /// What went wrong, if no whole response arrived.
+    pub failure: Option<FailureKind>,
+    /// The transport can prove that no server took the request.
+    pub never_left: bool,
+    /// A redirect was followed, or may have been.
+    pub redirected: bool,
+    /// What the app's classifier said.
+    pub verdict: Option<Verdict>,
+}
+
+impl<'a> Report<'a> {
+    /// A response arrived.
+    pub fn answered(answer: Answer<'a>) -> Self {
+        Self { answer: Some(answer), failure: None, never_left: false, redirected: false, verdict: None }
+    }
+
+    /// None did, and the request may have been sent.
+    pub fn failed(failure: FailureKind) -> Self {
+        Self { answer: None, failure: Some(failure), never_left: false, redirected: false, verdict: None }
+    }
+}

@@ -1,0 +1,228 @@
+//! What a client keeps between runs, as small JSON records that the host reads and writes.
+//!
+//! Several processes may share the records, so each write is merged with what is there.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde_json::{Map, Value, json};
+
+use super::budget::{MAX_POOLS, Shortfall};
+use super::config::{Held, applied, is_usable_etag};
+use super::{Engine, Now, State};
+use crate::Event;
+use crate::document;
+use crate::time::{DAY, SECOND};
+
+const FORMAT: u64 = 1;
+/// The least time between writes, so that an outage does not become a storm on the disk.
+const WRITE_GAP_MS: u64 = 250;
+const RETRY_GAP_MS: u64 = 30 * SECOND;
+
+/// No good record is longer than this, so a host need not read further.
+pub const MAX_RECORD_BYTES: u64 = 2 * 1024 * 1024;
+
+/// One thing to store.
+#[derive(Debug, Clone)]
+pub struct Record {
+    kind: Kind,
+    name: String,
+}
+
+impl Record {
+    /// Safe as a file name or a storage key.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    Install,
+    Budget,
+    Config,
+}
+
+#[derive(Debug)]
+pub(super) struct Unsaved {
+    kinds: Vec<Kind>,
+    not_before: u64,
+}
+
+impl Default for Unsaved {
+    fn default() -> Self {
+        Self { kinds: vec![Kind::Install], not_before: 0 }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Unreadable {
+    #[error("it is corrupt, and will be replaced")]
+    Corrupt,
+    #[error("a newer version of Teto wrote it, so it is left alone")]
+    Newer,
+    #[error("the stored document was refused: {0}")]
+    Refused(document::DocumentError),
+}
+
+impl Engine {
+    /// Everything that this client stores.
+    pub fn records(&self) -> Vec<Record> {
+        let config =
+            self.0.setup.sources.first().map(|source| (Kind::Config, format!("config-{}.json", source.id)));
+        let always = [(Kind::Install, "install.json".to_owned()), (Kind::Budget, "budget.json".to_owned())];
+        always.into_iter().chain(config).map(|(kind, name)| Record { kind, name }).collect()
+    }
+
+    /// Takes in a stored record, before the first call. A bad one is an event, never a failure.
+    pub fn restore(&self, record: &Record, bytes: &[u8], now: Now) -> Option<Event> {
+        let restored = parse(bytes).and_then(|stored| match record.kind {
+            Kind::Install => self.restore_install(&stored).map(|()| None),
+            Kind::Budget => self.restore_budgets(&stored, now).map(|()| None),
+            Kind::Config => {
+                let held = self.stored_config(&stored)?;
+                let event = applied(&held);
+                self.set_live(&mut self.lock(), self.0.live.load().install_id, Some(held));
+                Ok(Some(event))
+            }
+        });
+        restored.unwrap_or_else(|why| {
+            self.mark_unsaved(&mut self.lock(), record.kind);
+            Some(Event::storage_trouble(&record.name, &why))
+        })
+    }
+
+    /// Milliseconds until the storage loop should write. `None` while everything is stored.
+    pub fn store_due_in(&self, now: Now) -> Option<u64> {
+        let unsaved = &self.lock().unsaved;
+        (!unsaved.kinds.is_empty()).then(|| unsaved.not_before.saturating_sub(now.steady_ms))
+    }
+
+    /// The records to write now. Before the process ends, call it without waiting for it to be due.
+    pub fn take_unsaved(&self, now: Now) -> Vec<Record> {
+        let fresh = Unsaved { kinds: Vec::new(), not_before: now.steady_ms.saturating_add(WRITE_GAP_MS) };
+        let kinds = std::mem::replace(&mut self.lock().unsaved, fresh).kinds;
+        self.records().into_iter().filter(|record| kinds.contains(&record.kind)).collect()
+    }
+
+    /// What to write in place of `stored`, which is empty if there is no record. `None` leaves it as it is.
+    pub fn merge(&self, record: &Record, stored: &[u8], now: Now) -> Option<String> {
+        let stored = match parse(stored) {
+            Err(Unreadable::Newer) => return None,
+            stored => stored.unwrap_or_default(),
+        };
+        let merged = match record.kind {
+            // Of two processes that start together, the second takes the first one's id.
+            Kind::Install if self.restore_install(&stored).is_ok() => return None,
+            Kind::Install => {
+                json!({ "format": FORMAT, "id": format!("{:016x}", self.0.live.load().install_id) })
+            }
+            Kind::Budget => self.merge_budgets(&stored, now),
+            Kind::Config => self.merge_config(&stored, now)?,
+        };
+        Some(merged.to_string())
+    }
+
+    /// Reports that a record could not be read or written. It is written later.
+    pub fn storage_failed(&self, record: &Record, cause: &dyn fmt::Display, now: Now) -> Event {
+        let mut state = self.lock();
+        self.mark_unsaved(&mut state, record.kind);
+        state.unsaved.not_before = now.steady_ms.saturating_add(RETRY_GAP_MS);
+        Event::storage_trouble(&record.name, cause)
+    }
+
+    pub(super) fn mark_unsaved(&self, state: &mut State, kind: Kind) {
+        if !state.unsaved.kinds.contains(&kind) {
+            state.unsaved.kinds.push(kind);
+            self.wake();
+        }
+    }
+
+    fn restore_install(&self, stored: &Value) -> Result<(), Unreadable> {
+        let id =
+            text(stored, "id").and_then(|id| u64::from_str_radix(id, 16).ok()).ok_or(Unreadable::Corrupt)?;
+        let mut state = self.lock();
+        state.unsaved.kinds.retain(|&kind| kind != Kind::Install);
+        self.set_live(&mut state, id, self.0.live.load().held.clone());
+        Ok(())
+    }
+
+    fn restore_budgets(&self, stored: &Value, now: Now) -> Result<(), Unreadable> {
+        let pools = stored.get("pools").and_then(Value::as_object).ok_or(Unreadable::Corrupt)?;
+        let mut state = self.lock();
+        for (pool, account) in pools {
+            if let Some(shortfall) = shortfall(account, now) {
+                state.budgets.restore(pool, &shortfall, now.steady_ms);
+            }
+        }
+        Ok(())
+    }
+
+    fn merge_budgets(&self, stored: &Value, now: Now) -> Value {
+        let mut pools: Map<_, _> =
+            stored.get("pools").and_then(Value::as_object).cloned().unwrap_or_default();
+        // Time alone has refilled any likely reserve by then.
+        pools.retain(|_, account| {
+            shortfall(account, now).is_some_and(|shortfall| shortfall.age_ms < 30 * DAY)
+        });
+        let changed: Vec<_> = self
+            .lock()
+            .budgets
+            .changed(now.steady_ms)
+            .map(|(pool, shortfall)| (pool.to_owned(), shortfall))
+            .collect();
+        changed.iter().for_each(|(pool, _)| drop(pools.remove(pool)));
+        let ours = changed.into_iter().filter_map(|(pool, shortfall)| {
+            let Shortfall { tokens, age_ms } = shortfall?;
+            Some((pool, json!({ "tokens": tokens, "at": now.unix_ms.saturating_sub(age_ms) })))
+        });
+        json!({ "format": FORMAT, "pools": ours.chain(pools).take(MAX_POOLS).collect::<Map<_, _>>() })
+    }
+
+    /// A stored document is verified like a fetched one: the disk is not trusted either.
+    fn stored_config(&self, stored: &Value) -> Result<Held, Unreadable> {
+        let document = text(stored, "document").ok_or(Unreadable::Corrupt)?;
+        Ok(Held {
+            opened: Arc::new(
+                document::open(document.as_bytes(), &self.0.setup.keys).map_err(Unreadable::Refused)?,
+            ),
+            etag: text(stored, "etag").filter(|etag| is_usable_etag(etag)).map(str::to_owned),
+            source: text(stored, "source").unwrap_or_default().to_owned(),
+            confirmed_at: stored.get("confirmed_at").and_then(Value::as_u64).unwrap_or(0),
+            clock_offset_ms: stored.get("clock_offset_ms").and_then(Value::as_i64).unwrap_or(0),
+        })
+    }
+
+    fn merge_config(&self, stored: &Value, now: Now) -> Option<Value> {
+        let ours = self.0.live.load().held.clone()?;
+        if self.stored_config(stored).is_ok_and(|theirs| theirs.outranks(&ours, now.unix_ms)) {
+            return None;
+        }
+        Some(json!({
+            "format": FORMAT,
+            "document": ours.opened.text,
+            "etag": ours.etag,
+            "source": ours.source,
+            "confirmed_at": ours.confirmed_at,
+            "clock_offset_ms": ours.clock_offset_ms,
+        }))
+    }
+}
+
+fn parse(bytes: &[u8]) -> Result<Value, Unreadable> {
+    let stored: Value = serde_json::from_slice(bytes).map_err(|_| Unreadable::Corrupt)?;
+    match stored.get("format").and_then(Value::as_u64) {
+        Some(FORMAT) => Ok(stored),
+        Some(format) if format > FORMAT => Err(Unreadable::Newer),
+        _ => Err(Unreadable::Corrupt),
+    }
+}
+
+fn text<'a>(stored: &'a Value, name: &str) -> Option<&'a str> {
+    stored.get(name)?.as_str()
+}
+
+fn shortfall(account: &Value, now: Now) -> Option<Shortfall> {
+    let tokens = account.get("tokens")?.as_f64().filter(|tokens| (0.0..=1e9).contains(tokens))?;
+    Some(Shortfall { tokens, age_ms: now.unix_ms.saturating_sub(account.get("at")?.as_u64()?) })
+}

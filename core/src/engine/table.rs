@@ -1,0 +1,92 @@
+//! A small map that cannot grow past its bound, whatever keys a caller makes up.
+
+use std::borrow::Borrow;
+
+/// Rows sorted by key: far less code in a phone or a browser than a hash or tree map.
+#[derive(Debug)]
+pub(super) struct Table<K, V, const ROWS: usize>(Vec<(K, V)>);
+
+/// When a table is full, the rows worth least go.
+pub(super) trait Worth {
+    fn worth(&self) -> u64;
+}
+
+impl<K, V, const ROWS: usize> Default for Table<K, V, ROWS> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<K: Ord, V: Worth, const ROWS: usize> Table<K, V, ROWS> {
+    fn find<Q: Ord + ?Sized>(&self, key: &Q) -> Result<usize, usize>
+    where
+        K: Borrow<Q>,
+    {
+        self.0.binary_search_by(|(found, _)| found.borrow().cmp(key))
+    }
+
+    pub(super) fn get_mut<Q: Ord + ?Sized>(&mut self, key: &Q) -> Option<&mut V>
+    where
+        K: Borrow<Q>,
+    {
+        let index = self.find(key).ok()?;
+        self.0.get_mut(index).map(|(_, value)| value)
+    }
+
+    pub(super) fn insert(&mut self, key: K, value: V) {
+        self.remove(&key);
+        if self.0.len() >= ROWS {
+            self.evict();
+        }
+        let (Ok(index) | Err(index)) = self.find(&key);
+        self.0.insert(index, (key, value));
+    }
+
+    pub(super) fn remove(&mut self, key: &K) {
+        if let Ok(index) = self.find(key) {
+            self.0.remove(index);
+        }
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = &(K, V)> {
+        self.0.iter()
+    }
+
+    /// A quarter at a time, so that a stream of new keys does not pay for a scan each.
+    fn evict(&mut self) {
+        let mut worths: Vec<u64> = self.0.iter().map(|(_, value)| value.worth()).collect();
+        worths.sort_unstable();
+        worths.truncate(ROWS.div_ceil(4));
+        let Some(&cut) = worths.last() else { return };
+        let mut ties = worths.iter().filter(|&&worth| worth == cut).count();
+        self.0.retain(|(_, value)| {
+            let tied = value.worth() == cut && ties > 0;
+            ties -= usize::from(tied);
+            value.worth() >= cut && !tied
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    impl Worth for u64 {
+        fn worth(&self) -> u64 {
+            *self
+        }
+    }
+
+    #[test]
+    fn a_full_table_keeps_the_rows_worth_most() {
+        let mut table = Table::<u32, u64, 8>::default();
+        table.insert(500, 9);
+        for key in 0..1000 {
+            table.insert(key * 2 + 1, 1);
+            assert!(table.iter().count() <= 8);
+        }
+        assert!(table.iter().count() >= 6);
+        assert_eq!(table.get_mut(&500), Some(&mut 9));
+        assert_eq!(table.get_mut(&1999), Some(&mut 1));
+    }
+}

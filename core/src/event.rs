@@ -1,0 +1,131 @@
+//! What the app may want to log or count. Nothing here holds a query string, a header value or a body.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::url::Location;
+use crate::{FailureKind, FetchError, Outcome};
+
+/// Something that happened in a client.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum Event {
+    /// An attempt failed and a retry is planned. A throttle that arrives meanwhile still stops it.
+    #[non_exhaustive]
+    Retry {
+        /// The call.
+        call: CallInfo,
+        /// The number of the coming attempt, as in `x-tentativa`.
+        attempt: u32,
+        /// How long the call waits first.
+        wait: Duration,
+        /// The failed attempt's status, if it got one.
+        status: Option<u16>,
+        /// What went wrong, if it got no whole response.
+        failure: Option<FailureKind>,
+    },
+    /// A call ended, well or not.
+    #[non_exhaustive]
+    Stop {
+        /// The call.
+        call: CallInfo,
+        /// How it ended.
+        outcome: Outcome,
+    },
+    /// Another config document is now in force, fetched or read from storage.
+    #[non_exhaustive]
+    ConfigApplied {
+        /// Its revision, if it has one.
+        revision: Option<u64>,
+        /// The fields that were ignored or clamped, a sentence each.
+        warnings: Vec<String>,
+    },
+    /// A fetch failed or its document was refused. The last good document stays.
+    #[non_exhaustive]
+    ConfigRefused {
+        /// Why.
+        error: FetchError,
+    },
+    /// Stored state could not be read or written. The client works on from memory.
+    #[non_exhaustive]
+    StorageTrouble {
+        /// Which record, and why.
+        message: String,
+    },
+}
+
+impl Event {
+    pub(crate) fn storage_trouble(record: &str, cause: &dyn fmt::Display) -> Self {
+        Self::StorageTrouble { message: format!("{record}: {cause}") }
+    }
+}
+
+impl fmt::Display for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Retry { call, attempt, wait, status, failure } => {
+                match (failure, status) {
+                    (Some(failure), _) => write!(f, "{call}: {failure}")?,
+                    (None, status) => write!(f, "{call}: status {}", status.unwrap_or_default())?,
+                }
+                write!(f, "; retry {attempt} in {} ms", wait.as_millis())
+            }
+            Self::Stop { call, outcome } => write!(f, "{call}: {outcome}"),
+            Self::ConfigApplied { revision, warnings } => {
+                f.write_str("config applied")?;
+                revision.iter().try_for_each(|revision| write!(f, ", revision {revision}"))?;
+                warnings.iter().try_for_each(|warning| write!(f, "; {warning}"))
+            }
+            Self::ConfigRefused { error } => write!(f, "config not updated: {error}"),
+            Self::StorageTrouble { message } => write!(f, "storage trouble with {message}"),
+        }
+    }
+}
+
+/// Names a call. Cheap to clone.
+#[derive(Debug, Clone)]
+pub struct CallInfo(Arc<Named>);
+
+#[derive(Debug)]
+struct Named {
+    method: String,
+    location: Location,
+    operation: Option<String>,
+}
+
+impl CallInfo {
+    pub(crate) fn new(method: &str, location: Location, operation: Option<String>) -> Self {
+        Self(Arc::new(Named { method: method.to_owned(), location, operation }))
+    }
+
+    pub(crate) fn location(&self) -> &Location {
+        &self.0.location
+    }
+
+    /// The HTTP method.
+    pub fn method(&self) -> &str {
+        &self.0.method
+    }
+
+    /// Scheme, host and port.
+    pub fn origin(&self) -> &str {
+        &self.0.location.origin
+    }
+
+    /// The path, without the query.
+    pub fn path(&self) -> &str {
+        &self.0.location.path
+    }
+
+    /// The name that the call was given.
+    pub fn operation(&self) -> Option<&str> {
+        self.0.operation.as_deref()
+    }
+}
+
+impl fmt::Display for CallInfo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}{}", self.method(), self.origin(), self.path())
+    }
+}

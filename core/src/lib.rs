@@ -1,0 +1,63 @@
+//! An HTTP client whose retries are capped, and can be turned down across a whole fleet, in seconds, by
+//! editing config.
+//!
+//! ```no_run
+//! # #[cfg(feature = "client")]
+//! # async fn quick_start() -> Result<(), Box<dyn std::error::Error>> {
+//! let client = teto::Client::builder("shop", "2.3.1")
+//!     .config_url("https://config.example.com/v1/config")
+//!     .public_key("<the key that teto-config prints>")
+//!     .build()?;
+//! let response = client.get("https://api.example.com/orders").send().await?;
+//! println!("{}: {}", response.status(), response.outcome());
+//! # Ok(()) }
+//! ```
+//!
+//! | Feature | Default | Gives |
+//! |---|---|---|
+//! | `client` | yes | `Client`, on reqwest and tokio. Without it there is only the [`engine`], which does no I/O |
+//! | `middleware` | no | `Client` as a `reqwest-middleware` layer |
+//! | `metrics` | no | Counters through the `metrics` facade |
+
+#![warn(missing_docs, missing_debug_implementations, unreachable_pub)]
+// Teto lives in other people's apps, so nothing in it may panic.
+#![warn(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    clippy::indexing_slicing,
+    clippy::unreachable
+)]
+
+#[cfg(feature = "client")]
+mod client;
+// For `teto-config`. It is not part of the stable API.
+#[doc(hidden)]
+pub mod document;
+pub mod engine;
+mod error;
+mod event;
+mod outcome;
+mod policy;
+mod reader;
+mod status;
+mod time;
+mod url;
+mod version;
+
+/// The reqwest that Teto is built on, for its `ClientBuilder`, header and URL types.
+#[cfg(feature = "client")]
+pub use reqwest;
+
+#[cfg(feature = "client")]
+pub use crate::client::{
+    Attempt, AttemptResult, Client, ClientBuilder, Error, Failure, Reply, RequestBuilder, Response,
+};
+#[doc(inline)]
+pub use crate::document::DocumentError;
+pub use crate::engine::explain::{Explanation, Setting, Source};
+pub use crate::error::SetupError;
+pub use crate::event::{CallInfo, Event};
+pub use crate::outcome::{FailureKind, Outcome, StopReason, Verdict};
+pub use crate::policy::{CallOptions, Policy, Priority, Rule, When};
+pub use crate::status::{ActiveThrottle, FetchError, Status};

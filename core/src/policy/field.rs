@@ -1,0 +1,175 @@
+//! Every numeric policy field in one table. Parsing, clamping, merging and `explain` all read it.
+
+use serde_json::Value;
+
+use crate::time::{HOUR, MINUTE};
+
+/// In the order of [`Field::ALL`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Field {
+    MaxAttempts,
+    Deadline,
+    AttemptTimeout,
+    ConnectTimeout,
+    BaseDelay,
+    MaxDelay,
+    MinDelay,
+    RetryPercent,
+    RepeatWindow,
+    ShedPercent,
+    BudgetEnabled,
+    BudgetReserve,
+    BudgetRatio,
+    BreakerEnabled,
+    BreakerWindow,
+    BreakerMinCalls,
+    BreakerFailurePercent,
+    BreakerSlow,
+    BreakerSlowPercent,
+    BreakerOpen,
+    BreakerProbes,
+    MaxConcurrent,
+    MaxQueue,
+    RatePerSecond,
+    RateBurst,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Unit {
+    Whole,
+    Fraction,
+    /// 0 or 1.
+    Flag,
+}
+
+/// Which way a field moves to put less load on a server.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Tighter {
+    Lower,
+    Higher,
+    /// It is no limit on load.
+    Neither,
+}
+
+/// The least and the most.
+pub(crate) type Range = (f64, f64);
+
+#[derive(Debug)]
+pub(crate) struct Spec {
+    pub(crate) field: Field,
+    /// Dotted for a field of a nested table.
+    pub(crate) name: &'static str,
+    pub(crate) unit: Unit,
+    pub(crate) default: f64,
+    pub(crate) tighter: Tighter,
+    /// What an app may set; anything else is an error.
+    pub(crate) app: Range,
+    /// What a document may set; anything else is clamped.
+    pub(crate) remote: Range,
+}
+
+/// The default of a limit that is off.
+pub(crate) const NONE: f64 = f64::INFINITY;
+
+const ANY: f64 = f64::MAX;
+const PERCENT: Range = (0.0, 100.0);
+const FIVE_MINUTES: f64 = (5 * MINUTE) as f64;
+
+const fn spec(
+    field: Field,
+    name: &'static str,
+    unit: Unit,
+    default: f64,
+    tighter: Tighter,
+    app: Range,
+    remote: Range,
+) -> Spec {
+    Spec { field, name, unit, default, tighter, app, remote }
+}
+
+impl Field {
+    pub(crate) const COUNT: usize = 25;
+
+    #[rustfmt::skip]
+    pub(crate) const ALL: &[Spec; Self::COUNT] = {
+        use {Field::*, Tighter::*, Unit::*};
+        &[
+            spec(MaxAttempts,           "max_attempts",            Whole,    4.0,     Lower,   (1.0, 100.0),  (1.0, 5.0)),
+            spec(Deadline,              "deadline_ms",             Whole,    20000.0, Neither, (1.0, ANY),    (100.0, FIVE_MINUTES)),
+            spec(AttemptTimeout,        "attempt_timeout_ms",      Whole,    10000.0, Neither, (1.0, ANY),    (100.0, ANY)),
+            spec(ConnectTimeout,        "connect_timeout_ms",      Whole,    3000.0,  Neither, (1.0, ANY),    (100.0, ANY)),
+            spec(BaseDelay,             "base_delay_ms",           Whole,    500.0,   Higher,  (0.0, ANY),    (100.0, ANY)),
+            spec(MaxDelay,              "max_delay_ms",            Whole,    8000.0,  Higher,  (0.0, ANY),    (100.0, ANY)),
+            spec(MinDelay,              "min_delay_ms",            Whole,    0.0,     Higher,  (0.0, ANY),    (0.0, ANY)),
+            spec(RetryPercent,          "retry_percent",           Fraction, 100.0,   Lower,   PERCENT,       PERCENT),
+            spec(RepeatWindow,          "repeat_window_ms",        Whole,    0.0,     Higher,  (0.0, ANY),    (0.0, FIVE_MINUTES)),
+            spec(ShedPercent,           "shed_percent",            Fraction, 0.0,     Higher,  PERCENT,       PERCENT),
+            spec(BudgetEnabled,         "budget.enabled",          Flag,     1.0,     Higher,  (0.0, 1.0),    (1.0, 1.0)),
+            spec(BudgetReserve,         "budget.reserve",          Fraction, 5.0,     Lower,   (0.0, 1e9),    (0.0, 20.0)),
+            spec(BudgetRatio,           "budget.ratio",            Fraction, 0.2,     Lower,   (0.0, 100.0),  (0.0, 0.5)),
+            spec(BreakerEnabled,        "breaker.enabled",         Flag,     0.0,     Higher,  (0.0, 1.0),    (0.0, 1.0)),
+            spec(BreakerWindow,         "breaker.window",          Whole,    20.0,    Neither, (1.0, 1000.0), (1.0, 1000.0)),
+            spec(BreakerMinCalls,       "breaker.min_calls",       Whole,    10.0,    Lower,   (1.0, 1000.0), (1.0, 1000.0)),
+            spec(BreakerFailurePercent, "breaker.failure_percent", Fraction, 50.0,    Lower,   (1.0, 100.0),  (1.0, 100.0)),
+            spec(BreakerSlow,           "breaker.slow_ms",         Whole,    NONE,    Lower,   (1.0, ANY),    (100.0, ANY)),
+            spec(BreakerSlowPercent,    "breaker.slow_percent",    Fraction, 50.0,    Lower,   (1.0, 100.0),  (1.0, 100.0)),
+            spec(BreakerOpen,           "breaker.open_ms",         Whole,    15000.0, Higher,  (1.0, ANY),    (100.0, HOUR as f64)),
+            spec(BreakerProbes,         "breaker.probes",          Whole,    3.0,     Lower,   (1.0, 1000.0), (1.0, 1000.0)),
+            spec(MaxConcurrent,         "max_concurrent",          Whole,    NONE,    Lower,   (1.0, ANY),    (1.0, ANY)),
+            spec(MaxQueue,              "max_queue_ms",            Whole,    0.0,     Neither, (0.0, ANY),    (0.0, ANY)),
+            spec(RatePerSecond,         "rate_limit.per_second",   Fraction, NONE,    Lower,   (0.001, ANY),  (0.001, ANY)),
+            spec(RateBurst,             "rate_limit.burst",        Whole,    NONE,    Lower,   (1.0, ANY),    (1.0, ANY)),
+        ]
+    };
+
+    /// What a throttle's `limit` may hold.
+    pub(crate) const THROTTLED: [Self; 6] = [
+        Self::MaxAttempts,
+        Self::RetryPercent,
+        Self::MaxConcurrent,
+        Self::MinDelay,
+        Self::RepeatWindow,
+        Self::ShedPercent,
+    ];
+
+    #[expect(clippy::indexing_slicing, reason = "the table has a row for each variant")]
+    pub(crate) fn spec(self) -> &'static Spec {
+        &Self::ALL[self as usize]
+    }
+
+    /// Whether `value` allows more load than `other`.
+    pub(crate) fn is_looser(self, value: f64, other: f64) -> bool {
+        match self.spec().tighter {
+            Tighter::Lower => value > other,
+            Tighter::Higher => value < other,
+            Tighter::Neither => false,
+        }
+    }
+
+    /// A value as a policy file would spell it.
+    pub(crate) fn show(self, value: f64) -> String {
+        match self.spec().unit {
+            Unit::Flag => (value != 0.0).to_string(),
+            _ if value == NONE => "none".to_owned(),
+            _ => show_number(value),
+        }
+    }
+}
+
+/// Through `serde_json`, whose float printer is already in the binary.
+pub(crate) fn show_number(value: f64) -> String {
+    if value.fract() == 0.0 { (value as i64).to_string() } else { Value::from(value).to_string() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_field_finds_its_own_row() {
+        for (row, spec) in Field::ALL.iter().enumerate() {
+            assert_eq!(spec.field as usize, row, "{}", spec.name);
+        }
+        assert_eq!(Field::RateBurst as usize + 1, Field::COUNT);
+    }
+}

@@ -1,0 +1,106 @@
+//! Policies, rules and throttle limits from JSON.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::field::{Field, Unit};
+use super::{MinVersion, Policy, Rule, When};
+use crate::reader::{Problem, Reader};
+use crate::version::Version;
+
+/// Who wrote a policy, which decides the limits that it is held to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Author {
+    App,
+    Document,
+}
+
+pub(crate) fn policy(reader: &mut Reader, value: &Value, author: Author) -> Policy {
+    let mut policy = Policy::default();
+    let settable = || Field::ALL.iter().filter(|spec| spec.field != Field::ShedPercent);
+    let mut names: Vec<_> = settable().filter_map(|spec| spec.name.split('.').next()).collect();
+    names.dedup();
+    names.extend(["min_version", "pool"]);
+
+    reader.table(value, &names, &mut |reader, name, value| match name {
+        "pool" => policy.pool = reader.text(value).and_then(|text| reader.name(text)).map(Arc::from),
+        "min_version" => policy.min_version = min_version(reader, value),
+        _ => match settable().find(|spec| spec.name == name) {
+            Some(spec) => number(reader, spec.field, value, author, &mut policy),
+            None => {
+                let nested = settable()
+                    .filter_map(|spec| Some((spec.name.strip_prefix(name)?.strip_prefix('.')?, spec.field)));
+                numbers(reader, nested.collect(), value, author, &mut policy);
+            }
+        },
+    });
+    policy
+}
+
+pub(crate) fn rule(reader: &mut Reader, value: &Value, author: Author) -> Rule {
+    let mut rule = Rule::new(When::new(), Policy::new());
+    reader.table(value, &["when", "set"], &mut |reader, name, value| match name {
+        "when" => rule.when = When::read(reader, value),
+        _ => rule.set = policy(reader, value, author),
+    });
+    rule
+}
+
+/// A throttle's `limit`.
+pub(crate) fn limit(reader: &mut Reader, value: &Value) -> Policy {
+    let mut limit = Policy::default();
+    let fields = Field::THROTTLED.map(|field| (field.spec().name, field));
+    numbers(reader, fields.into(), value, Author::Document, &mut limit);
+    limit
+}
+
+fn numbers(
+    reader: &mut Reader,
+    fields: Vec<(&'static str, Field)>,
+    table: &Value,
+    author: Author,
+    into: &mut Policy,
+) {
+    let names: Vec<_> = fields.iter().map(|&(name, _)| name).collect();
+    reader.table(table, &names, &mut |reader, name, value| {
+        if let Some(&(_, field)) = fields.iter().find(|&&(known, _)| known == name) {
+            number(reader, field, value, author, into);
+        }
+    });
+}
+
+fn number(reader: &mut Reader, field: Field, value: &Value, author: Author, into: &mut Policy) {
+    let number = match field.spec().unit {
+        Unit::Whole => reader.whole_number(value),
+        Unit::Fraction => reader.number(value),
+        Unit::Flag => reader.flag(value).map(f64::from),
+    };
+    into.values
+        .extend(number.and_then(|number| within_limits(reader, field, number, author)).map(|n| (field, n)));
+}
+
+/// The value that takes effect, if any does.
+pub(crate) fn within_limits(reader: &mut Reader, field: Field, value: f64, author: Author) -> Option<f64> {
+    let spec = field.spec();
+    let range = if author == Author::App { spec.app } else { spec.remote };
+    if field == Field::MaxAttempts && value < 1.0 {
+        reader.report(Problem::NoAttempts);
+        return Some(1.0);
+    }
+    if spec.unit == Unit::Flag && value < range.0 {
+        // Clamping would switch it on for an app that had switched it off.
+        reader.report(Problem::StaysOn);
+        return None;
+    }
+    Some(reader.clamp(value, range))
+}
+
+fn min_version(reader: &mut Reader, value: &Value) -> Option<Arc<MinVersion>> {
+    let text = reader.text(value)?;
+    let version = Version::parse(text);
+    if version.is_none() {
+        reader.report(Problem::Unreadable("must be a version such as \"2.3.1\""));
+    }
+    Some(Arc::new(MinVersion { text: text.to_owned(), version: version? }))
+}

@@ -1,0 +1,205 @@
+//! Which installs and which calls a rule or a throttle applies to.
+
+use serde_json::Value;
+
+use super::Priority;
+use crate::reader::{Problem, Reader};
+use crate::url::{Location, has_path_prefix, normal_host};
+use crate::version::{Version, VersionRange};
+
+/// Conditions that must all match. With none it matches every call.
+///
+/// Naming a condition again adds an alternative: `.method("GET").method("HEAD")` matches either.
+#[derive(Debug, Clone, Default)]
+#[must_use]
+pub struct When {
+    lists: Vec<(Subject, Vec<String>)>,
+    version: Option<VersionRange>,
+    sdk_version: Option<VersionRange>,
+    percent: Option<f64>,
+    /// It has a condition that this version does not understand, so it matches nothing.
+    unknown: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Subject {
+    App,
+    Platform,
+    Partner,
+    Operation,
+    Method,
+    Priority,
+    Host,
+    PathPrefix,
+}
+
+const SUBJECTS: [(&str, Subject); 8] = [
+    ("app", Subject::App),
+    ("platform", Subject::Platform),
+    ("partner", Subject::Partner),
+    ("operation", Subject::Operation),
+    ("method", Subject::Method),
+    ("priority", Subject::Priority),
+    ("host", Subject::Host),
+    ("path_prefix", Subject::PathPrefix),
+];
+
+/// What is true of a client for all its life.
+#[derive(Debug)]
+pub(crate) struct Install {
+    pub(crate) app: String,
+    pub(crate) platform: String,
+    pub(crate) partner: Option<String>,
+    pub(crate) version: Option<Version>,
+    pub(crate) sdk_version: Option<Version>,
+}
+
+/// What is true of one call.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Target<'a> {
+    pub(crate) method: &'a str,
+    pub(crate) location: &'a Location,
+    pub(crate) operation: Option<&'a str>,
+    pub(crate) priority: Priority,
+}
+
+impl When {
+    /// Matches every call.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// A host without a port. `*.example.com` matches the names below that domain.
+    pub fn host(self, host: impl Into<String>) -> Self {
+        self.with(Subject::Host, host.into())
+    }
+
+    /// Whole leading segments: `/pay` matches `/pay/1` and not `/payroll`.
+    pub fn path_prefix(self, prefix: impl Into<String>) -> Self {
+        self.with(Subject::PathPrefix, prefix.into())
+    }
+
+    /// An HTTP method.
+    pub fn method(self, method: impl AsRef<str>) -> Self {
+        self.with(Subject::Method, method.as_ref().to_owned())
+    }
+
+    /// The name that a call was given.
+    pub fn operation(self, name: impl Into<String>) -> Self {
+        self.with(Subject::Operation, name.into())
+    }
+
+    /// The priority that a call was given.
+    pub fn priority(self, priority: Priority) -> Self {
+        self.with(Subject::Priority, priority.as_str().to_owned())
+    }
+
+    fn with(mut self, subject: Subject, value: String) -> Self {
+        let value = if subject == Subject::Host { normal_host(&value).unwrap_or(value) } else { value };
+        match self.lists.iter_mut().find(|(listed, _)| *listed == subject) {
+            Some((_, values)) => values.push(value),
+            None => self.lists.push((subject, vec![value])),
+        }
+        self
+    }
+
+    pub(crate) fn read(reader: &mut Reader, value: &Value) -> Self {
+        let mut when = Self::default();
+        let names = SUBJECTS.iter().map(|&(name, _)| name).chain(["version", "sdk_version", "percent"]);
+        let all_known = reader.table(value, &names.collect::<Vec<_>>(), &mut |reader, name, value| {
+            if let Some(&(_, subject)) = SUBJECTS.iter().find(|&&(known, _)| known == name) {
+                when.lists.push((subject, Vec::new()));
+                for text in reader.texts(value) {
+                    when = std::mem::take(&mut when).with(subject, text.to_owned());
+                }
+            } else if name == "percent" {
+                when.percent = reader.number(value).map(|percent| reader.clamp(percent, (0.0, 100.0)));
+            } else if let Some(text) = reader.text(value) {
+                let range = VersionRange::parse(text);
+                if range.is_none() {
+                    reader.report(Problem::Unreadable(
+                        "must be comparisons joined by commas, such as \">=2.3, <2.4\"",
+                    ));
+                    when.unknown = true;
+                }
+                *if name == "version" { &mut when.version } else { &mut when.sdk_version } = range;
+            }
+        });
+        when.unknown |= !all_known;
+        when.check(reader);
+        when
+    }
+
+    /// Reports values that can never match, which are nearly always mistakes.
+    pub(crate) fn check(&self, reader: &mut Reader) {
+        for (name, subject) in SUBJECTS {
+            let Some(values) = self.values(subject) else { continue };
+            let empty = values.is_empty().then_some("is an empty list, which matches nothing");
+            if let Some(why) = empty.or_else(|| values.iter().find_map(|value| subject.fault_in(value))) {
+                reader.at(name, |reader| reader.report(Problem::Unreadable(why)));
+            }
+        }
+    }
+
+    fn values(&self, subject: Subject) -> Option<&[String]> {
+        self.lists.iter().find(|(listed, _)| *listed == subject).map(|(_, values)| values.as_slice())
+    }
+
+    fn allows(&self, subject: Subject, actual: Option<&str>) -> bool {
+        self.values(subject).is_none_or(|values| {
+            actual.is_some_and(|actual| values.iter().any(|wanted| subject.matches(wanted, actual)))
+        })
+    }
+
+    /// `share` is the install's place, from 0 to 1, among all installs.
+    pub(crate) fn matches_install(&self, install: &Install, share: f64) -> bool {
+        let in_range = |range: &Option<VersionRange>, version: &Option<Version>| {
+            range.as_ref().is_none_or(|range| version.as_ref().is_some_and(|version| range.contains(version)))
+        };
+        !self.unknown
+            && self.allows(Subject::App, Some(&install.app))
+            && self.allows(Subject::Platform, Some(&install.platform))
+            && self.allows(Subject::Partner, install.partner.as_deref())
+            && in_range(&self.version, &install.version)
+            && in_range(&self.sdk_version, &install.sdk_version)
+            && self.percent.is_none_or(|percent| share * 100.0 < percent)
+    }
+
+    pub(crate) fn matches_call(&self, call: Target<'_>) -> bool {
+        self.allows(Subject::Host, Some(&call.location.host))
+            && self.allows(Subject::Method, Some(call.method))
+            && self.allows(Subject::Operation, call.operation)
+            && self.allows(Subject::Priority, Some(call.priority.as_str()))
+            && self.allows(Subject::PathPrefix, Some(&call.location.path))
+    }
+
+    pub(crate) fn names_priorities(&self) -> bool {
+        self.values(Subject::Priority).is_some()
+    }
+}
+
+impl Subject {
+    fn matches(self, wanted: &str, actual: &str) -> bool {
+        match (self, wanted.strip_prefix('*')) {
+            (Self::PathPrefix, _) => has_path_prefix(actual, wanted),
+            (Self::Host, Some(domain)) => domain.starts_with('.') && actual.ends_with(domain),
+            _ if wanted.is_ascii() => wanted.eq_ignore_ascii_case(actual),
+            _ => wanted.chars().flat_map(char::to_lowercase).eq(actual.chars().flat_map(char::to_lowercase)),
+        }
+    }
+
+    fn fault_in(self, value: &str) -> Option<&'static str> {
+        let domain = value.strip_prefix("*.").unwrap_or(value);
+        match self {
+            _ if value.trim().is_empty() => Some("is empty"),
+            Self::Host if domain.contains('*') || normal_host(domain).is_none() => Some(
+                "must be a host such as \"api.example.com\" or \"*.example.com\", in ASCII, with no scheme or port",
+            ),
+            Self::PathPrefix if value.contains(['*', '?']) || value.contains("://") => {
+                Some("must be the start of a path, such as \"/payments\", with no wildcard or query")
+            }
+            Self::Priority if value.parse::<Priority>().is_err() => Some(Priority::CHOICES),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,223 @@
+//! Walks JSON and notes what is odd, and where.
+//!
+//! One walk serves three readers, which differ only in what they forgive: a client reading a document, an
+//! app loading its own policy, and the server checking a file.
+
+use std::fmt;
+use std::mem::discriminant;
+
+use serde_json::Value;
+
+use crate::SetupError;
+use crate::policy::field::{Range, show_number};
+
+/// For names that are kept in memory or sent in headers.
+pub(crate) const MAX_NAME_BYTES: usize = 128;
+/// For each kind of problem, so that many of a mild kind cannot hide one of a grave kind.
+const MAX_FINDINGS: usize = 32;
+
+/// Something odd at one place in a document.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Finding {
+    /// Such as `rules[0].set.max_attempts`. Empty for the document itself.
+    pub path: String,
+    /// What is odd.
+    pub problem: Problem,
+}
+
+/// What a [`Finding`] found. None of these quotes a text value.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Problem {
+    /// Clients ignore the field. It holds the names that are known there.
+    Unknown(Vec<&'static str>),
+    /// Clients ignore the value, or never match it. It holds what is wrong.
+    Unreadable(&'static str),
+    /// Clients refuse the document.
+    Missing,
+    /// Clients refuse the document.
+    WrongType {
+        /// What belongs there.
+        expected: &'static str,
+        /// What is there.
+        found: &'static str,
+    },
+    /// Clients clamp the number.
+    OutOfRange {
+        /// The number as written.
+        value: f64,
+        /// The nearest one allowed.
+        nearest: f64,
+    },
+    /// `max_attempts` is below 1. Clients use 1.
+    NoAttempts,
+    /// Clients ignore this attempt to switch a protection off.
+    StaysOn,
+}
+
+impl Problem {
+    pub(crate) fn refuses_document(&self) -> bool {
+        matches!(self, Self::Missing | Self::WrongType { .. })
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unknown(_) => f.write_str("is not a known field"),
+            Self::Unreadable(why) => f.write_str(why),
+            Self::Missing => f.write_str("is missing"),
+            Self::WrongType { expected, found } => write!(f, "must be {expected}, not {found}"),
+            Self::OutOfRange { value, nearest } => {
+                write!(
+                    f,
+                    "must be at {} {}",
+                    if value > nearest { "most" } else { "least" },
+                    show_number(*nearest)
+                )
+            }
+            Self::NoAttempts => f.write_str("counts the first attempt too: 1 means no retries"),
+            Self::StaysOn => f.write_str("cannot be switched off by a document"),
+        }
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.path.as_str() {
+            "" => write!(f, "the document {}", self.problem),
+            path => write!(f, "`{path}` {}", self.problem),
+        }
+    }
+}
+
+pub(crate) fn parse_json(text: &str) -> serde_json::Result<Value> {
+    serde_json::from_slice(text.trim_start_matches('\u{feff}').as_bytes())
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Reader {
+    path: String,
+    pub(crate) findings: Vec<Finding>,
+}
+
+impl Reader {
+    /// Reads what the app wrote, where any finding is a mistake.
+    pub(crate) fn strictly<T>(name: &str, read: impl FnOnce(&mut Self) -> T) -> Result<T, SetupError> {
+        let mut reader = Self::default();
+        let value = reader.at(name, read);
+        match reader.findings.into_iter().next() {
+            Some(finding) => Err(SetupError::new(finding.path, finding.problem.to_string())),
+            None => Ok(value),
+        }
+    }
+
+    pub(crate) fn report(&mut self, problem: Problem) {
+        let alike = self.findings.iter().filter(|seen| discriminant(&seen.problem) == discriminant(&problem));
+        if alike.count() < MAX_FINDINGS {
+            self.findings.push(Finding { path: self.path.clone(), problem });
+        }
+    }
+
+    pub(crate) fn at<T>(&mut self, name: &str, read: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.path.len();
+        if outer > 0 && !name.starts_with('[') {
+            self.path.push('.');
+        }
+        // An unknown name goes into logs, so it is kept short and on one line.
+        self.path.extend(name.chars().take(MAX_NAME_BYTES).map(|c| if c.is_control() { '?' } else { c }));
+        let value = read(self);
+        self.path.truncate(outer);
+        value
+    }
+
+    /// Visits each field that is `known` and not null. Returns whether all the fields were known.
+    pub(crate) fn table(
+        &mut self,
+        value: &Value,
+        known: &[&'static str],
+        visit: &mut dyn FnMut(&mut Self, &str, &Value),
+    ) -> bool {
+        let mut all_known = true;
+        for (name, value) in self.expect(value, "a table", value.as_object()).into_iter().flatten() {
+            self.at(name, |reader| {
+                if !known.contains(&name.as_str()) {
+                    all_known = false;
+                    reader.report(Problem::Unknown(known.to_vec()));
+                } else if !value.is_null() {
+                    visit(reader, name, value);
+                }
+            });
+        }
+        all_known
+    }
+
+    pub(crate) fn list<'v, T>(
+        &mut self,
+        value: &'v Value,
+        mut read: impl FnMut(&mut Self, &'v Value) -> T,
+    ) -> Vec<T> {
+        let items = self.expect(value, "a list", value.as_array()).into_iter().flatten();
+        items
+            .enumerate()
+            .map(|(index, item)| self.at(&format!("[{index}]"), |reader| read(reader, item)))
+            .collect()
+    }
+
+    /// One text, or a list of them.
+    pub(crate) fn texts<'v>(&mut self, value: &'v Value) -> Vec<&'v str> {
+        match value {
+            Value::Array(_) => self.list(value, Self::text).into_iter().flatten().collect(),
+            _ => self.text(value).into_iter().collect(),
+        }
+    }
+
+    pub(crate) fn text<'v>(&mut self, value: &'v Value) -> Option<&'v str> {
+        self.expect(value, "text in quotes", value.as_str())
+    }
+
+    pub(crate) fn name<'v>(&mut self, text: &'v str) -> Option<&'v str> {
+        let fits = !text.trim().is_empty() && text.len() <= MAX_NAME_BYTES;
+        if !fits {
+            self.report(Problem::Unreadable("must be a name of 1 to 128 bytes"));
+        }
+        fits.then_some(text)
+    }
+
+    pub(crate) fn flag(&mut self, value: &Value) -> Option<bool> {
+        self.expect(value, "true or false", value.as_bool())
+    }
+
+    pub(crate) fn number(&mut self, value: &Value) -> Option<f64> {
+        self.expect(value, "a number", value.as_f64())
+    }
+
+    pub(crate) fn whole_number(&mut self, value: &Value) -> Option<f64> {
+        self.expect(value, "a whole number", value.as_f64().filter(|number| number.fract() == 0.0))
+    }
+
+    pub(crate) fn clamp(&mut self, value: f64, (least, most): Range) -> f64 {
+        let nearest = value.max(least).min(most);
+        if nearest != value {
+            self.report(Problem::OutOfRange { value, nearest });
+        }
+        nearest
+    }
+
+    fn expect<T>(&mut self, value: &Value, expected: &'static str, read: Option<T>) -> Option<T> {
+        if read.is_none() {
+            let found = match value {
+                Value::Null => "null",
+                Value::Bool(_) => "true or false",
+                Value::Number(number) if number.is_f64() => "a number with a fraction",
+                Value::Number(_) => "a number",
+                Value::String(_) => "text in quotes",
+                Value::Array(_) => "a list",
+                Value::Object(_) => "a table",
+            };
+            self.report(Problem::WrongType { expected, found });
+        }
+        read
+    }
+}
