@@ -1,0 +1,77 @@
+//! The real `teto-config`, as a process of its own, and what an operator does to it.
+//!
+//! The drill carries that program inside itself, so that one `cargo run` is all the set-up.
+
+use std::io::{self, BufRead, BufReader};
+use std::process::{Child, Command, ExitCode, Stdio};
+use std::{env, fs, thread};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use tempfile::TempDir;
+
+const PROGRAM: &str = "teto-config";
+pub const BRAKE: [&str; 5] = ["brake", "--for", "30m", "--reason", "drill"];
+pub const LIFT: [&str; 2] = ["lift", "--all"];
+pub const NO_RETRIES: &str = "max_attempts = 1\nrepeat_window_ms = 30000";
+
+/// If this process was started to be `teto-config`, runs it.
+pub fn run_as_config_program() -> Option<ExitCode> {
+    env::args_os().nth(1).filter(|first| first == PROGRAM)?;
+    // Its input closes when the drill ends in any way at all, so no server is left behind.
+    thread::spawn(|| {
+        let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        std::process::exit(1)
+    });
+    Some(teto_config::run(env::args_os().skip(1)))
+}
+
+pub struct ConfigServer {
+    process: Child,
+    folder: TempDir,
+    pub url: String,
+    pub public_key: String,
+}
+
+impl ConfigServer {
+    pub fn start() -> Result<Self> {
+        let folder = tempfile::tempdir()?;
+        let mut process =
+            spawn(&folder, &["serve", "--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0"])?;
+        let mut line = String::new();
+        BufReader::new(process.stdout.take().context("no output")?).read_line(&mut line)?;
+        let started: Value = serde_json::from_str(&line).context("the config server did not start")?;
+        let field = |name: &str| {
+            started[name]
+                .as_str()
+                .map(str::to_owned)
+                .with_context(|| format!("the config server said {started}"))
+        };
+        Ok(Self { url: field("config_url")?, public_key: field("public_key")?, process, folder })
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Result<()> {
+        let mut process = spawn(&self.folder, arguments)?;
+        let _keeps_it_alive = process.stdin.take();
+        let done = process.wait_with_output()?;
+        ensure!(done.status.success(), "{PROGRAM} failed: {}", String::from_utf8_lossy(&done.stdout));
+        Ok(())
+    }
+
+    pub fn write_policy(&self, lines: &str) -> Result<()> {
+        Ok(fs::write(self.folder.path().join("policy.toml"), format!("schema = 1\n[policy]\n{lines}\n"))?)
+    }
+}
+
+impl Drop for ConfigServer {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+fn spawn(folder: &TempDir, arguments: &[&str]) -> Result<Child> {
+    let mut command = Command::new(env::current_exe()?);
+    command.arg(PROGRAM).args(arguments).arg("--json").arg("--dir").arg(folder.path());
+    Ok(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?)
+}

@@ -1,0 +1,169 @@
+//! The Rust client behind the line protocol of `tests/README.md`. It uses the public API and decides nothing.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use teto::{CallOptions, Client, Policy, RequestBuilder};
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::sync::oneshot;
+
+#[derive(Deserialize)]
+#[serde(tag = "op", rename_all = "lowercase")]
+enum Operation {
+    Open(Open),
+    Call(Call),
+    Cancel { call: u64 },
+    Refresh,
+}
+
+#[derive(Deserialize)]
+struct Open {
+    app: String,
+    version: String,
+    policy: Option<Policy>,
+    partner: Option<String>,
+    origins: Option<Vec<String>>,
+    config_url: Option<String>,
+    public_keys: Option<Vec<String>>,
+    refresh: Option<Refresh>,
+    state_dir: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+struct Refresh {
+    interval_ms: Option<u64>,
+    stale_after_ms: Option<u64>,
+}
+
+#[derive(Deserialize)]
+struct Call {
+    method: String,
+    url: String,
+    headers: Option<BTreeMap<String, String>>,
+    body: Option<String>,
+    max_attempts: Option<u32>,
+    deadline_ms: Option<u64>,
+    idempotent: Option<bool>,
+    priority: Option<String>,
+    operation: Option<String>,
+}
+
+/// Calls a builder method for each value that is there.
+trait With: Sized {
+    fn with<V>(self, values: impl IntoIterator<Item = V>, set: impl FnMut(Self, V) -> Self) -> Self {
+        values.into_iter().fold(self, set)
+    }
+}
+
+impl<T> With for T {}
+
+fn open(open: Open) -> Result<Client> {
+    let refresh = open.refresh.unwrap_or_default();
+    Ok(Client::builder(open.app, open.version)
+        .with(open.policy, |client, policy| client.policy(policy))
+        .with(open.partner, |client, partner| client.partner(partner))
+        .with(open.origins, |client, origins| client.origins(origins))
+        .with(open.config_url, |client, url| client.config_url(url))
+        .with(open.public_keys.unwrap_or_default(), |client, key| client.public_key(key))
+        .with(refresh.interval_ms, |client, ms| client.refresh_interval(Duration::from_millis(ms)))
+        .with(refresh.stale_after_ms, |client, ms| client.stale_after(Duration::from_millis(ms)))
+        .with(open.state_dir, |client, folder| client.state_dir(folder))
+        .build()?)
+}
+
+fn request(client: &Client, call: Call) -> Result<RequestBuilder> {
+    let options = CallOptions::new()
+        .with(call.max_attempts, CallOptions::max_attempts)
+        .with(call.deadline_ms.map(Duration::from_millis), CallOptions::deadline)
+        .with(call.idempotent.filter(|&marked| marked), |options, _| options.idempotent())
+        .with(call.priority.map(|name| name.parse()).transpose()?, CallOptions::priority)
+        .with(call.operation, CallOptions::operation);
+    Ok(client
+        .request(call.method.parse()?, call.url)
+        .with(call.headers.unwrap_or_default(), |request, (name, value)| request.header(name, value))
+        .with(call.body, RequestBuilder::body)
+        .options(options))
+}
+
+async fn send(request: RequestBuilder, cancel: oneshot::Receiver<()>) -> Result<Value> {
+    let (outcome, body) = match request.send_until(async { cancel.await.unwrap_or(()) }).await {
+        Ok(response) => (*response.outcome(), Some(response.text().await?)),
+        Err(error) => (*error.outcome(), None),
+    };
+    Ok(json!({
+        "stop": outcome.stop.as_str(),
+        "attempts": outcome.attempts,
+        "status": outcome.status,
+        "body": body,
+        "retry_after_ms": outcome.retry_after.map(|hint| hint.as_millis() as u64),
+    }))
+}
+
+fn answer(id: u64, result: Result<Value>) {
+    let mut answer = result.unwrap_or_else(|error| json!({ "error": format!("{error:#}") }));
+    answer["id"] = id.into();
+    println!("{answer}");
+}
+
+#[derive(Default)]
+struct Driver {
+    client: Option<Client>,
+    /// Dropping an entry cancels its call.
+    running: HashMap<u64, oneshot::Sender<()>>,
+}
+
+impl Driver {
+    /// Answers now, or starts the task that will.
+    fn start(&mut self, id: u64, line: Value) -> Result<()> {
+        let client = self.client.clone().context("no client is open");
+        match serde_json::from_value(line)? {
+            Operation::Open(settings) => {
+                self.client = Some(open(settings)?);
+                answer(id, Ok(json!({})));
+            }
+            Operation::Cancel { call } => {
+                self.running.remove(&call);
+                answer(id, Ok(json!({})));
+            }
+            Operation::Call(call) => {
+                let (request, (cancel, cancelled)) = (request(&client?, call)?, oneshot::channel());
+                self.running.retain(|_, cancel| !cancel.is_closed());
+                self.running.insert(id, cancel);
+                tokio::spawn(async move { answer(id, send(request, cancelled).await) });
+            }
+            Operation::Refresh => {
+                let client = client?;
+                tokio::spawn(async move {
+                    answer(
+                        id,
+                        client
+                            .refresh()
+                            .await
+                            .map(|revision| json!({ "revision": revision }))
+                            .map_err(Into::into),
+                    );
+                });
+            }
+        }
+        Ok(())
+    }
+}
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let (mut driver, mut lines) = (Driver::default(), BufReader::new(tokio::io::stdin()).lines());
+    while let Some(line) = lines.next_line().await? {
+        let line: Value = serde_json::from_str(&line)?;
+        let id = line["id"].as_u64().context("a line has no id")?;
+        if let Err(error) = driver.start(id, line) {
+            answer(id, Err(error));
+        }
+    }
+    if let Some(client) = driver.client {
+        client.flush().await;
+    }
+    Ok(())
+}

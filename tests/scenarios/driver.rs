@@ -1,0 +1,76 @@
+//! Talks to a runtime's driver process.
+
+use std::collections::HashMap;
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{self, Receiver};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use teto_tests::eventually;
+
+pub struct Driver {
+    process: Child,
+    lines: Receiver<Value>,
+    early_answers: HashMap<u64, Value>,
+    last_id: u64,
+}
+
+impl Driver {
+    pub fn start(runtime: &str) -> Result<Self> {
+        let mut command = match runtime {
+            "rust" => Command::new(env!("CARGO_BIN_EXE_teto-driver")),
+            _ => Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/drivers/run")),
+        };
+        command.arg(runtime).env("NO_PROXY", "127.0.0.1");
+        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let output = BufReader::new(process.stdout.take().context("no output")?);
+        let (sender, lines) = mpsc::channel();
+        std::thread::spawn(move || {
+            let mut answers =
+                output.lines().map_while(Result::ok).filter_map(|line| serde_json::from_str(&line).ok());
+            answers.try_for_each(|answer| sender.send(answer))
+        });
+        Ok(Self { process, lines, early_answers: HashMap::new(), last_id: 0 })
+    }
+
+    /// Returns the id to wait for.
+    pub fn send(&mut self, op: &str, mut fields: Value) -> Result<u64> {
+        self.last_id += 1;
+        (fields["id"], fields["op"]) = (self.last_id.into(), op.into());
+        writeln!(self.process.stdin.as_mut().context("the driver is closed")?, "{fields}")?;
+        Ok(self.last_id)
+    }
+
+    pub fn answer(&mut self, id: u64) -> Result<Value> {
+        loop {
+            if let Some(answer) = self.early_answers.remove(&id) {
+                return Ok(answer);
+            }
+            let answer =
+                self.lines.recv_timeout(Duration::from_secs(60)).context("the driver did not answer")?;
+            self.early_answers.insert(answer["id"].as_u64().context("an answer has no id")?, answer);
+        }
+    }
+
+    pub fn ask(&mut self, op: &str, fields: Value) -> Result<Value> {
+        let id = self.send(op, fields)?;
+        self.answer(id)
+    }
+
+    /// The process must leave by itself: an SDK may not keep its host alive.
+    pub fn close(&mut self) -> Result<()> {
+        self.process.stdin = None;
+        eventually("the driver exits", || !matches!(self.process.try_wait(), Ok(None)));
+        ensure!(self.process.wait()?.success(), "the driver failed");
+        Ok(())
+    }
+}
+
+impl Drop for Driver {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}

@@ -1,0 +1,215 @@
+//! Runs the scenario files beside it against one runtime's driver: `TETO_RUNTIME`, or else `rust`.
+//! `tests/README.md` describes the format.
+
+mod driver;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use teto_tests::{ClosedPort, Received, Reply, Server, eventually, in_an_hour};
+
+use crate::driver::Driver;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    scenario: Vec<Scenario>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Scenario {
+    name: String,
+    #[serde(default)]
+    open: Map<String, Value>,
+    step: Vec<Step>,
+}
+
+/// Its parts happen in this order.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Step {
+    config: Option<Reply>,
+    restart: bool,
+    publish: Option<Value>,
+    refused: bool,
+    api: Vec<Reply>,
+    call: Map<String, Value>,
+    times: Option<usize>,
+    then_cancel: bool,
+    then_publish: Option<Value>,
+    expect: Option<Expect>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Expect {
+    stop: String,
+    requests: usize,
+    #[serde(default)]
+    answer: Map<String, Value>,
+    #[serde(default)]
+    headers: BTreeMap<String, Vec<String>>,
+    #[serde(default)]
+    x_teto: Vec<String>,
+    #[serde(default)]
+    same_bodies: bool,
+    #[serde(default)]
+    min_gap_ms: u64,
+}
+
+struct Stage {
+    runtime: String,
+    api: Server,
+    config: Server,
+    closed: ClosedPort,
+    state: tempfile::TempDir,
+}
+
+impl Stage {
+    fn new(runtime: &str) -> Result<Self> {
+        let (api, config) = (Server::new([]), Server::new([Reply::status(200).body(json!({ "schema": 1 }))]));
+        Ok(Self {
+            runtime: runtime.to_owned(),
+            api,
+            config,
+            closed: ClosedPort::default(),
+            state: tempfile::tempdir()?,
+        })
+    }
+
+    fn run(&self, scenario: &Value) -> Result<()> {
+        let text =
+            scenario.to_string().replace("$API", &self.api.url()).replace("$CLOSED", &self.closed.url());
+        let scenario: Scenario = serde_json::from_str(&text.replace("$IN_AN_HOUR", &in_an_hour()))?;
+        ensure!(scenario.step.iter().any(|step| step.expect.is_some()), "it expects nothing");
+        let mut driver = self.open(&scenario.open)?;
+        for (index, step) in scenario.step.iter().enumerate() {
+            self.step(step, &scenario.open, &mut driver).with_context(|| format!("step {}", index + 1))?;
+        }
+        driver.close()
+    }
+
+    fn open(&self, given: &Map<String, Value>) -> Result<Driver> {
+        let mut open = json!({ "app": "till", "version": "4.2.0", "config_url": self.config.url(), "state_dir": self.state.path() });
+        given.iter().for_each(|(name, value)| open[name] = value.clone());
+        for (name, short) in [("base_delay_ms", 5), ("max_delay_ms", 20)] {
+            if open["policy"][name].is_null() {
+                open["policy"][name] = short.into();
+            }
+        }
+        let mut driver = Driver::start(&self.runtime)?;
+        let answer = driver.ask("open", open)?;
+        ensure!(answer.get("error").is_none(), "open failed: {answer}");
+        Ok(driver)
+    }
+
+    fn publish(&self, document: &Value, refused: bool, driver: &mut Driver) -> Result<()> {
+        self.config.play([Reply::status(200).body(document.clone())]);
+        let answer = driver.ask("refresh", json!({}))?;
+        ensure!(answer.get("error").is_some() == refused, "refresh answered {answer}");
+        Ok(())
+    }
+
+    fn step(&self, step: &Step, open: &Map<String, Value>, driver: &mut Driver) -> Result<()> {
+        step.config.iter().for_each(|reply| self.config.play([reply.clone()]));
+        if step.restart {
+            driver.close()?;
+            *driver = self.open(open)?;
+        }
+        step.publish.iter().try_for_each(|document| self.publish(document, step.refused, driver))?;
+        if !step.api.is_empty() {
+            self.api.play(step.api.clone());
+        }
+        let Some(expect) = &step.expect else { return Ok(()) };
+
+        let mut call = json!({ "method": "GET", "url": self.api.url() });
+        step.call.iter().for_each(|(name, value)| call[name] = value.clone());
+        let (before, mut answer) = (self.api.count(), Value::Null);
+        for _ in 0..step.times.unwrap_or(1) {
+            let id = driver.send("call", call.clone())?;
+            if step.then_cancel || step.then_publish.is_some() {
+                eventually("the first request arrives", || self.api.count() > before);
+            }
+            if step.then_cancel {
+                driver.ask("cancel", json!({ "call": id }))?;
+            }
+            step.then_publish.iter().try_for_each(|document| self.publish(document, false, driver))?;
+            answer = driver.answer(id)?;
+        }
+        expect.check(&answer, &self.api.received()[before..], call["body"].as_str().unwrap_or_default())
+    }
+}
+
+impl Expect {
+    fn check(&self, answer: &Value, requests: &[Received], body: &str) -> Result<()> {
+        ensure!(answer["stop"] == self.stop, "wanted {}, got {answer}", self.stop);
+        ensure!(requests.len() == self.requests, "wanted {} requests, got {}", self.requests, requests.len());
+        for (name, wanted) in &self.answer {
+            ensure!(answer[name] == *wanted, "wanted {name} = {wanted}, got {answer}");
+        }
+        let header = |name: &str| -> Vec<_> {
+            requests.iter().map(|request| request.headers.get(name).cloned().unwrap_or_default()).collect()
+        };
+        for (name, wanted) in &self.headers {
+            ensure!(header(name) == *wanted, "wanted {name} to be {wanted:?}, got {:?}", header(name));
+        }
+        for dictionary in header("x-teto") {
+            let missing =
+                self.x_teto.iter().find(|wanted| !dictionary.split(", ").any(|member| member == *wanted));
+            ensure!(missing.is_none(), "{missing:?} is not in x-teto: {dictionary}");
+        }
+        ensure!(
+            !self.same_bodies || requests.iter().all(|request| request.body == body.as_bytes()),
+            "the bodies differ"
+        );
+        let shortest_gap = requests.windows(2).map(|pair| pair[1].at - pair[0].at).min();
+        ensure!(
+            shortest_gap.is_none_or(|gap| gap >= Duration::from_millis(self.min_gap_ms)),
+            "came back after {shortest_gap:?}"
+        );
+        Ok(())
+    }
+}
+
+fn run_file(text: &str) {
+    let runtime = std::env::var("TETO_RUNTIME").unwrap_or_else(|_| "rust".to_owned());
+    let file: Value = toml::from_str(text).unwrap();
+    let scenarios = File::deserialize(&file).unwrap().scenario;
+    let failures: Vec<_> = (scenarios.iter().zip(file["scenario"].as_array().unwrap()))
+        .filter_map(|(scenario, data)| {
+            let failure = Stage::new(&runtime).and_then(|stage| stage.run(data)).err()?;
+            Some(format!("{}: {failure:#}", scenario.name))
+        })
+        .collect();
+    assert!(
+        failures.is_empty(),
+        "{} of {} failed:\n{}",
+        failures.len(),
+        scenarios.len(),
+        failures.join("\n")
+    );
+}
+
+#[test]
+fn retries() {
+    run_file(include_str!("retries.toml"));
+}
+
+#[test]
+fn writes() {
+    run_file(include_str!("writes.toml"));
+}
+
+#[test]
+fn pools() {
+    run_file(include_str!("pools.toml"));
+}
+
+#[test]
+fn documents() {
+    run_file(include_str!("documents.toml"));
+}

@@ -1,0 +1,22 @@
+//! Parts that several test suites share.
+
+mod server;
+
+use std::time::{Duration, Instant, SystemTime};
+
+pub use crate::server::{ClosedPort, Fault, Received, Reply, Server};
+
+/// Waits for something that another thread or process is about to do. The limit only ends a broken test.
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let limit = Instant::now() + Duration::from_secs(30);
+    while !holds() {
+        assert!(Instant::now() < limit, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// As a throttle's `expires_at`.
+pub fn in_an_hour() -> String {
+    humantime::format_rfc3339_seconds(SystemTime::now() + Duration::from_secs(3600)).to_string()
+}

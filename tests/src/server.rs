@@ -1,0 +1,230 @@
+//! An HTTP/1.1 server on loopback that answers from a script and records what it is sent.
+//!
+//! It works on bare sockets, because it must be able to do what no HTTP library would.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use serde::Deserialize;
+use serde_json::Value;
+use socket2::{Domain, SockRef, Socket, Type};
+
+/// One step of a script.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Reply {
+    /// 200 if not given.
+    pub status: Option<u16>,
+    pub headers: BTreeMap<String, String>,
+    /// Text is sent as it is, and anything else as JSON.
+    pub body: Value,
+    pub delay_ms: u64,
+    pub fault: Option<Fault>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fault {
+    /// Resets the connection instead of answering.
+    Reset,
+    /// Never answers.
+    Silence,
+    /// Closes with the last byte of the body unsent.
+    CutBody,
+    /// Never sends the last byte of the body.
+    StalledBody,
+    /// Sends the last byte of the body a second late.
+    SlowBody,
+    /// Answers, then closes without warning, as servers do with idle connections.
+    CloseAfter,
+}
+
+impl Reply {
+    pub fn status(status: u16) -> Self {
+        Self { status: Some(status), ..Self::default() }
+    }
+
+    pub fn header(mut self, name: &str, value: impl Into<String>) -> Self {
+        self.headers.insert(name.to_owned(), value.into());
+        self
+    }
+
+    pub fn body(self, body: impl Into<Value>) -> Self {
+        Self { body: body.into(), ..self }
+    }
+
+    pub fn fault(self, fault: Fault) -> Self {
+        Self { fault: Some(fault), ..self }
+    }
+}
+
+/// A request as it arrived. Header names are in lower case, and repeated headers are joined by commas.
+#[derive(Debug, Clone)]
+pub struct Received {
+    pub at: Instant,
+    pub method: String,
+    pub target: String,
+    pub headers: BTreeMap<String, String>,
+    pub body: Vec<u8>,
+}
+
+#[derive(Default)]
+struct Stage {
+    script: VecDeque<Reply>,
+    received: Vec<Received>,
+    closed: bool,
+}
+
+pub struct Server {
+    address: SocketAddr,
+    stage: Arc<Mutex<Stage>>,
+}
+
+impl Server {
+    pub fn new(script: impl IntoIterator<Item = Reply>) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").expect("a free port");
+        let server = Self { address: listener.local_addr().expect("an address"), stage: Arc::default() };
+        server.play(script);
+        let stage = server.stage.clone();
+        thread::spawn(move || {
+            for stream in listener.incoming().flatten().take_while(|_| !stage.lock().unwrap().closed) {
+                let stage = stage.clone();
+                thread::spawn(move || converse(&stream, &stage));
+            }
+        });
+        server
+    }
+
+    /// Replaces the script. Its last step repeats.
+    pub fn play(&self, script: impl IntoIterator<Item = Reply>) {
+        self.stage.lock().unwrap().script = script.into_iter().collect();
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    pub fn received(&self) -> Vec<Received> {
+        self.stage.lock().unwrap().received.clone()
+    }
+
+    pub fn count(&self) -> usize {
+        self.stage.lock().unwrap().received.len()
+    }
+
+    /// This header of each request, or "" where it was absent.
+    pub fn header(&self, name: &str) -> Vec<String> {
+        self.received().iter().map(|request| request.headers.get(name).cloned().unwrap_or_default()).collect()
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.stage.lock().unwrap().closed = true;
+        let _wakes_the_listener = TcpStream::connect(self.address);
+    }
+}
+
+fn converse(mut stream: &TcpStream, stage: &Mutex<Stage>) -> io::Result<()> {
+    stream.set_nodelay(true)?;
+    let mut input = BufReader::new(stream);
+    loop {
+        let request = read_request(&mut input)?;
+        let wants_body = request.method != "HEAD";
+        let reply = {
+            let mut stage = stage.lock().unwrap();
+            stage.received.push(request);
+            if stage.script.len() > 1 { stage.script.pop_front() } else { stage.script.front().cloned() }
+        };
+        let reply = reply.unwrap_or_default();
+        thread::sleep(Duration::from_millis(reply.delay_ms));
+        let bytes = encode(&reply, wants_body);
+        let (most, last_byte) = bytes.split_at(bytes.len() - 1);
+        let mut until_the_client_leaves = || io::copy(&mut input, &mut io::sink()).map(drop);
+        match reply.fault {
+            None => stream.write_all(&bytes)?,
+            Some(Fault::Reset) => return SockRef::from(stream).set_linger(Some(Duration::ZERO)),
+            Some(Fault::Silence) => return until_the_client_leaves(),
+            Some(Fault::CutBody) => return stream.write_all(most),
+            Some(Fault::StalledBody) => {
+                return stream.write_all(most).and_then(|()| until_the_client_leaves());
+            }
+            Some(Fault::CloseAfter) => return stream.write_all(&bytes),
+            Some(Fault::SlowBody) => {
+                stream.write_all(most)?;
+                thread::sleep(Duration::from_secs(1));
+                stream.write_all(last_byte)?;
+            }
+        }
+    }
+}
+
+fn encode(reply: &Reply, with_body: bool) -> Vec<u8> {
+    let body = match &reply.body {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        json => json.to_string(),
+    };
+    let headers: String = reply.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+    let (status, length, body) =
+        (reply.status.unwrap_or(200), body.len(), if with_body { &body } else { "" });
+    format!("HTTP/1.1 {status} Scripted\r\n{headers}content-length: {length}\r\n\r\n{body}").into_bytes()
+}
+
+fn read_request(input: &mut impl BufRead) -> io::Result<Received> {
+    let mut head = String::new();
+    while !head.ends_with("\r\n\r\n") {
+        head += &read_line(input)?;
+    }
+    let mut slots = [httparse::EMPTY_HEADER; 64];
+    let mut parsed = httparse::Request::new(&mut slots);
+    parsed.parse(head.as_bytes()).map_err(io::Error::other)?;
+    let mut headers = BTreeMap::<String, String>::new();
+    for header in &*parsed.headers {
+        let value = String::from_utf8_lossy(header.value);
+        let entry = headers.entry(header.name.to_lowercase());
+        entry.and_modify(|values| *values = format!("{values}, {value}")).or_insert(value.into_owned());
+    }
+
+    let mut body = Vec::new();
+    if headers.contains_key("transfer-encoding") {
+        while let size @ 1.. = u64::from_str_radix(read_line(input)?.trim(), 16).map_err(io::Error::other)? {
+            input.by_ref().take(size).read_to_end(&mut body)?;
+            read_line(input)?;
+        }
+        read_line(input)?;
+    } else if let Some(length) = headers.get("content-length") {
+        input.take(length.parse().map_err(io::Error::other)?).read_to_end(&mut body)?;
+    }
+    let [method, target] = [parsed.method, parsed.path].map(|text| text.unwrap_or_default().to_owned());
+    Ok(Received { at: Instant::now(), method, target, headers, body })
+}
+
+fn read_line(input: &mut impl BufRead) -> io::Result<String> {
+    let mut line = String::new();
+    if input.read_line(&mut line)? == 0 { Err(io::ErrorKind::UnexpectedEof.into()) } else { Ok(line) }
+}
+
+/// A port that refuses connections, and that stays ours so that no other test can start listening on it.
+pub struct ClosedPort(Socket);
+
+impl Default for ClosedPort {
+    fn default() -> Self {
+        let socket = Socket::new(Domain::IPV4, Type::STREAM, None).expect("a socket");
+        socket.bind(&SocketAddr::from(([127, 0, 0, 1], 0)).into()).expect("a free port");
+        Self(socket)
+    }
+}
+
+impl ClosedPort {
+    pub fn url(&self) -> String {
+        format!(
+            "http://{}",
+            self.0.local_addr().ok().and_then(|address| address.as_socket()).expect("an address")
+        )
+    }
+}
