@@ -16,7 +16,7 @@ use crate::output::Output;
 use crate::publisher::Publisher;
 use crate::watcher::{TICK, Watcher};
 
-const ADMIN_CONNECTIONS: u64 = 64;
+const ADMIN_CONNECTIONS: u64 = 256;
 /// Descriptors that a flood of the public listener must leave for the database and the policy file.
 const SPARE_FILES: u64 = 64;
 

@@ -1,0 +1,143 @@
+use serde_json::{Value, json};
+
+use crate::rig::*;
+
+const CLEAN: &str = "schema = 1 # política\n[policy]\nmax_attempts = 2\n\n[[rules]]\nwhen = { app = \"ação\" }\nset.budget.ratio = 0.1\n";
+
+fn check_as(name: &str, content: impl AsRef<[u8]>, flags: &[&str]) -> Ran {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join(name), content).unwrap();
+    run(program().current_dir(folder.path()).args(["check", name]).args(flags))
+}
+
+fn check(content: impl AsRef<[u8]>) -> Ran {
+    check_as("policy.toml", content, &[])
+}
+
+#[test]
+fn a_file_gives_the_same_document_however_it_was_saved() {
+    let rule = json!({ "when": { "app": "ação" }, "set": { "budget": { "ratio": 0.1 } } });
+    let wanted = json!({ "schema": 1, "policy": { "max_attempts": 2 }, "rules": [rule], "throttles": [] });
+    let windows = format!("\u{feff}{}", CLEAN.replace('\n', "\r\n"));
+    for saved in [
+        CLEAN.into(),
+        CLEAN.replace('\n', "\r").into_bytes(),
+        CLEAN.replace("= 2", "= 2.0").trim_end().into(),
+        windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        windows.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        windows.into_bytes(),
+    ] {
+        let ran = check(saved);
+        assert_eq!((ran.json(), ran.err.as_str()), (wanted.clone(), ""));
+    }
+}
+
+#[test]
+fn a_mistake_gets_its_place_and_its_fix() {
+    for (lines, said) in [
+        (
+            "[policy]\n  max_atempts = 1",
+            "3:3: error: `policy.max_atempts` is not a known field; did you mean `max_attempts`?",
+        ),
+        ("[policy]\nmax_retries = 1", "did you mean `max_attempts`?"),
+        ("[policy]\nMaxAttempts = 1", "did you mean `max_attempts`?"),
+        ("[polcy]", "2:2: error: `polcy` is not a known field; did you mean `policy`?"),
+        ("max_attempts = 1", "it belongs under `[policy]`"),
+        ("[policy]\nshed_percent = 5", "only a throttle can shed"),
+        (
+            "[policy]\nmax_attempts = 0",
+            "3:16: error: `policy.max_attempts` counts the first attempt too: 1 means no retries",
+        ),
+        ("[policy]\nmax_attempts = \"2\"", "write 2 without the quotes"),
+        ("[policy]\ndeadline_ms = \"20s\"", "write milliseconds: 20000"),
+        ("[policy]\ndeadline_ms = -1", "3:15: error: `policy.deadline_ms` must be at least 100"),
+        ("[policy]\ndeadline_ms = nan", "not a finite number"),
+        ("[policy]\nmin_version = 2.10", "put it in quotes"),
+        ("[policy]\nmin_version = “2.10”", "curly quotes"),
+        ("[policy\n", "policy.toml:2:"),
+        ("revision = 7", "2:1: error: `revision` is set by the server"),
+        ("[rules]", "begin each one with `[[rules]]`"),
+        (
+            "[[rules]]\n[[rules]]\nwhen = { app = \"é\", hots = \"x\" }",
+            "4:21: error: `rules[1].when.hots` is not a known field; did you mean `host`?",
+        ),
+        ("[[rules]]\nwhen.version = \"^2\"", "comparisons joined by commas"),
+        ("[[rules]]\nwhen.host = \"https://x.example\"", "no scheme or port"),
+        ("[[rules]]\nwhen.priority = \"low\"", "critical, normal or sheddable"),
+        ("[[throttles]]\nid = \"a\"\nlimit.max_attempts = 1", "`throttles[0].expires_at` is missing"),
+        (
+            "[[throttles]]\nid = \"a\"\nlimit.max_attempts = 1\nexpires_at = 2001-01-01T00:00:00",
+            "with its zone",
+        ),
+        (
+            "[[throttles]]\nid = \"a\"\nlimit.max_attempts = 1\nexpires_at = 2999-01-01T00:00:00Z",
+            "24h at most",
+        ),
+    ] {
+        check(format!("schema = 1\n{lines}")).refused_with(said);
+    }
+    check(" \n").refused_with("the file is empty");
+    check("# nothing\n").refused_with("begin the file with `schema = 1`");
+    check("schema = 2").refused_with("must be 1");
+    check(b"schema = 1\n# pol\xedtica")
+        .refused_with("policy.toml:2: error: line 2 is neither UTF-8 nor UTF-16");
+    check(format!("schema = 1\n{}", "[[rules]]\nset.max_attempts = 2\n".repeat(8000)))
+        .refused_with("too large");
+    run(program().args(["check", "no-such.toml"])).refused_with("cannot read the file");
+}
+
+#[test]
+fn what_clients_would_clamp_or_ignore_is_published_with_a_warning() {
+    let ran = check("schema = 1\n[policy]\nmax_attempts = 9\nbudget.enabled = false\nmax_concurrent = 3\n");
+    assert_eq!(ran.json()["policy"]["max_attempts"], 9);
+    let warnings: Vec<_> = ran.err.lines().collect();
+    assert_eq!(
+        warnings[0],
+        "policy.toml:3:16: warning: `policy.max_attempts` must be at most 5, so clients will clamp 9 to 5"
+    );
+    assert!(
+        warnings[1].contains("cannot be switched off") && warnings[2].contains("do not enforce"),
+        "{warnings:?}"
+    );
+}
+
+#[test]
+fn errors_come_as_json_when_asked() {
+    let answer: Value =
+        serde_json::from_str(&check_as("p.toml", "schema = 1\nx = 1\ny = 1", &["--json"]).out).unwrap();
+    assert_eq!([&answer["problems"][0]["line"], &answer["problems"][1]["line"]], [2, 3]);
+}
+
+#[test]
+fn a_json_document_for_a_static_host_can_be_checked_too() {
+    assert_eq!(check_as("c.json", "\u{feff}{\"schema\": 1, \"revision\": 3}\r\n", &[]).json()["revision"], 3);
+    check_as("c.json", "{\"schema\": 1,\n}", &[]).refused_with("c.json:2:1: error: not JSON: trailing comma");
+    check_as("c.json", "{\"schema\": 1, \"polcy\": {}}", &[]).refused_with("did you mean `policy`?");
+}
+
+#[test]
+fn the_template_is_good_with_its_examples_switched_on() {
+    let template = include_str!("../../src/policy_file/template.toml");
+    let is_setting = |line: &&str| line.starts_with('[') || line.split_whitespace().nth(1) == Some("=");
+    let ran = check(
+        template
+            .lines()
+            .map(|line| line.trim_start_matches("# "))
+            .filter(is_setting)
+            .collect::<Vec<_>>()
+            .join("\n"),
+    );
+    assert_eq!((ran.json()["rules"].as_array().unwrap().len(), ran.err.as_str()), (2, ""));
+
+    let client = teto::Client::builder("a", "1").build().unwrap();
+    let defaults = client.explain(client.get("http://127.0.0.1")).unwrap();
+    for (name, value) in
+        ran.json()["policy"].as_object().unwrap().iter().filter(|(_, value)| value.is_number())
+    {
+        assert_eq!(
+            defaults.get(name).unwrap().value,
+            value.to_string(),
+            "the template shows the default of {name}"
+        );
+    }
+}

@@ -1,0 +1,158 @@
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use serde_json::Value;
+use tempfile::TempDir;
+use teto_tests::eventually;
+
+pub const ANY_PORTS: [&str; 4] = ["--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0"];
+pub const BRAKE: [&str; 5] = ["brake", "--for", "30m", "--reason", "bank is down"];
+
+pub struct Ran {
+    pub ok: bool,
+    pub out: String,
+    pub err: String,
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        assert!(self.ok, "{}", self.err);
+        serde_json::from_str(&self.out).unwrap()
+    }
+
+    #[track_caller]
+    pub fn refused_with(&self, cause: &str) {
+        assert!(!self.ok && self.err.contains(cause), "wanted {cause:?}, got: {}{}", self.out, self.err);
+    }
+}
+
+pub fn program() -> Command {
+    Command::new(env!("CARGO_BIN_EXE_teto-config"))
+}
+
+pub fn run(command: &mut Command) -> Ran {
+    let output = command.output().unwrap();
+    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    Ran { ok: output.status.success(), out, err }
+}
+
+/// A data folder, which does not exist at first.
+pub struct Site(TempDir);
+
+impl Site {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join("data").join(name)
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = program();
+        command.args(arguments).arg("--dir").arg(self.path(""));
+        command
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Ran {
+        run(&mut self.command(arguments))
+    }
+
+    #[track_caller]
+    pub fn json(&self, arguments: &[&str]) -> Value {
+        run(self.command(arguments).arg("--json")).json()
+    }
+
+    pub fn log_path(&self) -> PathBuf {
+        self.0.path().join("log")
+    }
+
+    pub fn serve(&self) -> Server {
+        let mut command = self.command(&["serve", "--json"]);
+        command.args(ANY_PORTS).stdout(Stdio::piped()).stderr(File::create(self.log_path()).unwrap());
+        let (mut process, mut line) = (command.spawn().unwrap(), String::new());
+        BufReader::new(process.stdout.take().unwrap()).read_line(&mut line).unwrap();
+        let started: Value = serde_json::from_str(&line).unwrap();
+        let address = |name: &str| started[name].as_str().expect(&line).split('/').nth(2).unwrap().to_owned();
+        let key = started["public_key"].as_str().expect(&line).to_owned();
+        Server { public: address("config_url"), admin: address("admin_url"), key, process }
+    }
+}
+
+/// Dropping it kills the process outright.
+pub struct Server {
+    pub process: Child,
+    pub public: String,
+    pub admin: String,
+    pub key: String,
+}
+
+impl Server {
+    pub fn document(&self) -> Value {
+        serde_json::from_str(&http(&self.public, "GET /v1/config.json", "", "").body).unwrap()
+    }
+
+    #[track_caller]
+    pub fn publishes_attempts(&self, attempts: u32) {
+        eventually("the edit is published", || self.document()["policy"]["max_attempts"] == attempts);
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+pub fn write_attempts(path: &Path, attempts: u32) {
+    fs::write(path, format!("schema = 1\n[policy]\nmax_attempts = {attempts}\n")).unwrap();
+}
+
+pub struct Answer {
+    pub status: u16,
+    pub head: String,
+    pub body: String,
+}
+
+impl Answer {
+    pub fn read(mut stream: TcpStream) -> Self {
+        let mut text = String::new();
+        // A server that refuses a request unread may reset the connection after its answer.
+        let _ = stream.read_to_string(&mut text);
+        let (head, body) = text.split_once("\r\n\r\n").unwrap();
+        Self { status: head[9..12].parse().unwrap(), head: head.to_owned(), body: body.to_owned() }
+    }
+
+    pub fn header(&self, name: &str) -> &str {
+        self.head.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": ")).unwrap_or_default()
+    }
+}
+
+/// Sends a request's head. Each of `headers` ends in CRLF.
+pub fn begin_http(address: &str, request: &str, headers: &str, length: usize) -> TcpStream {
+    let mut stream = TcpStream::connect(address).unwrap();
+    let fixed = format!(
+        "host: {address}\r\nconnection: close\r\ncontent-type: application/json\r\ncontent-length: {length}"
+    );
+    let _ = stream.write_all(format!("{request} HTTP/1.1\r\n{headers}{fixed}\r\n\r\n").as_bytes());
+    stream
+}
+
+pub fn http(address: &str, request: &str, headers: &str, body: &str) -> Answer {
+    let mut stream = begin_http(address, request, headers, body.len());
+    let _ = stream.write_all(body.as_bytes());
+    Answer::read(stream)
+}
+
+pub fn bearer(site: &Site) -> String {
+    format!("authorization: Bearer {}\r\n", site.read("admin-token").trim())
+}

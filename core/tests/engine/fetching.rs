@@ -1,0 +1,172 @@
+use serde_json::json;
+use teto::{CallOptions, FetchError};
+
+use crate::rig::*;
+
+const MIRROR: &str = "https://mirror.example.com/config";
+
+fn gaps(rig: &Rig) -> Vec<u64> {
+    rig.fetches.windows(2).map(|pair| pair[1].at - pair[0].at).collect()
+}
+
+fn stale(policy: serde_json::Value) -> Rig {
+    let mut rig = Rig::new(policy);
+    rig.sleep(6 * SECOND);
+    assert_eq!(rig.fetches.len(), 1);
+    rig
+}
+
+#[test]
+fn an_idle_client_polls_at_start_and_then_every_minute_give_or_take_a_fifth() {
+    let mut rig = Rig::new(json!({}));
+    rig.sleep(3 * HOUR);
+    let gaps = gaps(&rig);
+    assert_eq!(rig.fetches[0].at, 0);
+    assert!(
+        matches!((gaps.iter().min(), gaps.iter().max()), (Some(48_000..49_000), Some(71_000..=72_000))),
+        "{gaps:?}"
+    );
+    assert_eq!(rig.events.len(), 1, "an unchanged document is announced once");
+}
+
+#[test]
+fn the_documents_timings_win_within_their_limits() {
+    let mut rig = Rig::new(json!({}));
+    rig.publish(json!({ "schema": 1, "refresh": { "interval_ms": 1 } }));
+    rig.sleep(MINUTE);
+    assert!(gaps(&rig).len() >= 50 && gaps(&rig).iter().all(|gap| (799..=1200).contains(gap)));
+}
+
+#[test]
+fn healthy_and_hopeless_calls_cause_no_fetch() {
+    let mut rig = stale(json!({}));
+    rig.get(&[status(200)]);
+    rig.get(&[status(404)]);
+    rig.sleep(SECOND);
+    assert_eq!(rig.fetches.len(), 1);
+}
+
+#[test]
+fn a_retry_waits_for_a_fetch_until_it_is_a_second_old() {
+    for (fetch_ms, summary, took) in [(900, ("throttled", 1), 900), (1100, ("success", 2), 1000)] {
+        let mut rig = stale(json!({ "base_delay_ms": 10 }));
+        rig.host(document(throttled(json!({ "max_attempts": 1 }))).taking(fetch_ms));
+        let trace = rig.get(&[status(503), status(200)]);
+        assert_eq!((trace.summary(), trace.took), (summary, took));
+    }
+}
+
+#[test]
+fn a_silent_config_host_does_not_eat_a_short_deadline() {
+    let mut rig = stale(json!({ "base_delay_ms": 10, "deadline_ms": 600 }));
+    rig.host(silence());
+    assert_eq!(rig.get(&[status(503), status(200).taking(200)]).summary(), ("success", 2));
+}
+
+#[test]
+fn a_first_attempt_never_waits_and_a_refusal_does() {
+    let mut rig = Rig::new(json!({}));
+    rig.host(document(throttled(json!({ "shed_percent": 100 }))).taking(300));
+    assert_eq!(rig.get(&[status(200)]).took, 0);
+    rig.sleep(SECOND);
+    let fresh = rig.get(&[status(200)]);
+    assert_eq!((fresh.summary(), fresh.took), (("shed", 0), 0));
+
+    rig.sleep(5 * SECOND);
+    rig.host(document(json!({ "schema": 1 })).taking(300));
+    let lifted = rig.get(&[status(200)]);
+    assert_eq!((lifted.summary(), lifted.took), (("success", 1), 300));
+}
+
+#[test]
+fn a_new_min_delay_stretches_a_wait_that_has_begun() {
+    let mut rig = stale(json!({}));
+    rig.host(document(throttled(json!({ "min_delay_ms": 8000 }))).taking(50));
+    assert!(rig.get(&[status(503), status(200)]).waits()[0] >= 8000);
+}
+
+#[test]
+fn a_failing_host_is_asked_less_and_less_but_never_given_up_on() {
+    let mut settings = settings(json!({ "max_attempts": 1 }));
+    settings.stale_after = std::time::Duration::from_secs(1);
+    let mut rig = Rig::with(settings, 0);
+    rig.host(status(500));
+    while rig.elapsed < HOUR {
+        rig.get(&[status(503).taking(50)]);
+    }
+    let gaps = gaps(&rig);
+    for (gap, least) in gaps.iter().zip([1, 2, 4, 8, 16].into_iter().chain(std::iter::repeat(30))) {
+        assert!((least * SECOND..=least * 2 * SECOND + 50).contains(gap), "{gaps:?}");
+    }
+    assert!(gaps.len() >= 60);
+    assert_eq!(rig.refresh(document(json!({ "schema": 1, "revision": 3 }))), Ok(Some(3)));
+    assert_eq!(rig.engine.status(rig.now()).last_error, None);
+}
+
+#[test]
+fn a_host_may_ask_for_five_minutes_of_quiet_and_no_more() {
+    let mut rig = Rig::new(json!({ "max_attempts": 1 }));
+    rig.host(status(429).header("retry-after", 86_400));
+    while rig.elapsed < 11 * MINUTE {
+        rig.get(&[status(503).taking(SECOND)]);
+    }
+    assert_eq!(gaps(&rig), [5 * MINUTE; 2]);
+}
+
+#[test]
+fn a_refresh_is_not_answered_by_a_fetch_that_began_before_it() {
+    let mut rig = Rig::new(json!({}));
+    rig.host(document(json!({ "schema": 1, "revision": 1 })).taking(3 * SECOND));
+    rig.sleep(SECOND);
+    assert_eq!(rig.refresh(document(json!({ "schema": 1, "revision": 2 }))), Ok(Some(2)));
+    assert_eq!(gaps(&rig), [3 * SECOND]);
+}
+
+#[test]
+fn mirrors_are_tried_when_the_host_fails_or_lags() {
+    let mut settings = settings(json!({}));
+    settings.mirror_urls.push(MIRROR.to_owned());
+    let mut rig = Rig::with(settings, 0);
+    let revision = |number: u64| {
+        document(json!({ "schema": 1, "revision": number })).header("etag", format!("\"{number}\""))
+    };
+    assert_eq!(rig.refresh(status(502)), Err(FetchError::Status(502)));
+
+    rig.hosts.insert(MIRROR.to_owned(), revision(1));
+    assert_eq!(rig.refresh(silence()), Ok(Some(1)));
+    rig.fetches.clear();
+    assert_eq!(rig.refresh(revision(2)), Ok(Some(2)));
+
+    rig.hosts.insert(MIRROR.to_owned(), revision(3));
+    rig.sleep(6 * SECOND);
+    rig.get(&[status(200).header("x-teto-revision", 3)]);
+    rig.sleep(1);
+    assert_eq!(rig.engine.status(rig.now()).revision, Some(3));
+    let asked: Vec<_> = rig.fetches.iter().map(|fetch| (fetch.url.as_str(), fetch.etag.as_deref())).collect();
+    assert_eq!(asked, [(CONFIG, None), (CONFIG, Some("\"2\"")), (MIRROR, None)]);
+}
+
+#[test]
+fn an_origin_that_is_not_ours_cannot_cause_a_fetch() {
+    let mut settings = settings(json!({}));
+    settings.origins = Some(vec!["https://API.example.com:443/".to_owned()]);
+    let mut rig = Rig::with(settings, 0);
+    rig.sleep(6 * SECOND);
+    rig.call(
+        "GET",
+        "https://other.example.com",
+        CallOptions::new(),
+        &[status(503).header("x-teto-revision", 9)],
+    );
+    assert_eq!(rig.fetches.len(), 1);
+    rig.attempts();
+    assert_eq!(rig.fetches.len(), 2);
+}
+
+#[test]
+fn without_a_key_a_fetch_may_not_be_redirected_to_plain_http() {
+    let engine = Rig::new(json!({})).engine;
+    let allowed = ["https://cdn.example.com/c", "http://localhost/c", "http://cdn.example.com/c"]
+        .map(|url| engine.may_fetch(url));
+    assert_eq!(allowed, [true, true, false]);
+}

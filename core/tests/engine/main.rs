@@ -1,0 +1,12 @@
+//! The engine on virtual time, through the same API that a host uses.
+
+mod budget;
+mod calls;
+mod documents;
+mod fetching;
+mod fleet;
+mod layers;
+mod properties;
+mod repeats;
+mod rig;
+mod storage;

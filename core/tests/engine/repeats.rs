@@ -1,0 +1,99 @@
+use std::time::Duration;
+
+use serde_json::json;
+use teto::CallOptions;
+use teto::engine::Step;
+
+use crate::rig::*;
+
+fn once() -> CallOptions {
+    CallOptions::new().max_attempts(1)
+}
+
+fn rig() -> Rig {
+    Rig::new(json!({ "repeat_window_ms": 60_000 }))
+}
+
+#[test]
+fn refusals_do_not_extend_the_window() {
+    let mut rig = rig();
+    assert_eq!(rig.attempts(), 4);
+    for _ in 0..59 {
+        rig.sleep(SECOND);
+        assert_eq!(rig.get(&[status(200)]).summary(), ("repeated", 0));
+    }
+    rig.sleep(SECOND);
+    assert_eq!(rig.get(&[status(200)]).sent[0].header("x-tentativa"), Some("0"));
+}
+
+#[test]
+fn a_repeat_waits_out_the_hint_or_reports_what_is_left_of_it() {
+    let mut rig = rig();
+    rig.get(&[status(503).header("retry-after", 40)]);
+    rig.sleep(10 * SECOND);
+    let refused = rig.get(&[status(200)]);
+    assert_eq!(
+        (refused.summary(), refused.outcome.retry_after),
+        (("repeated", 0), Some(Duration::from_secs(30)))
+    );
+
+    rig.sleep(20 * SECOND);
+    let sent = &rig.get(&[status(200)]).sent[0];
+    assert!((10_000..=12_001).contains(&sent.at) && sent.header("x-tentativa") == Some("1"), "{sent:?}");
+}
+
+#[test]
+fn a_repeat_pays_from_the_budget() {
+    let mut rig = Rig::new(json!({ "repeat_window_ms": 60_000, "budget": { "reserve": 1 } }));
+    rig.call("GET", API, once(), &[status(503)]);
+    assert_eq!(rig.get(&[status(503)]).summary(), ("budget_exhausted", 1));
+    assert_eq!(rig.get(&[status(503)]).summary(), ("repeated", 0));
+}
+
+#[test]
+fn a_success_closes_the_matter() {
+    let mut rig = rig();
+    rig.call("GET", API, once(), &[status(503)]);
+    let numbers = [(); 2].map(|()| rig.get(&[status(200)]).sent[0].attempt.number);
+    assert_eq!(numbers, [1, 0]);
+}
+
+#[test]
+fn repeats_side_by_side_share_one_cap() {
+    let mut rig = rig();
+    rig.call("GET", API, once(), &[status(503)]);
+    let mut calls = Vec::from_iter((0..10).map(|_| rig.begin("GET", API, CallOptions::new())));
+    let sent = calls.iter_mut().filter_map(|call| match rig.step(call) {
+        Step::Send(attempt) => Some(attempt.number),
+        _ => None,
+    });
+    assert_eq!(sent.collect::<Vec<_>>(), [1, 2, 3]);
+}
+
+#[test]
+fn a_loop_gets_no_second_draw_against_retry_percent() {
+    let mut rig =
+        Rig::new(json!({ "repeat_window_ms": 60_000, "retry_percent": 50, "budget": { "enabled": false } }));
+    for order in 0..50 {
+        let url = format!("{API}/{order}");
+        let sent = [(); 6].map(|()| rig.call("GET", &url, CallOptions::new(), &[status(503)]).sent.len());
+        assert!(matches!(sent, [1 | 4, 0, 0, 0, 0, 0]), "{sent:?}");
+    }
+}
+
+#[test]
+fn a_repeat_keeps_the_generated_key() {
+    let mut rig = rig();
+    let keys = [(); 2].map(|()| {
+        let trace = rig.call("POST", API, CallOptions::new().generate_idempotency_key(), &[silence()]);
+        trace.sent[0].header("idempotency-key").unwrap().to_owned()
+    });
+    assert_eq!(keys[0], keys[1]);
+}
+
+#[test]
+fn a_write_cut_by_the_deadline_is_not_remembered_either() {
+    let mut rig = Rig::new(json!({ "repeat_window_ms": 60_000, "max_attempts": 1, "deadline_ms": 1000 }));
+    let stops = [(); 2].map(|()| rig.call("POST", API, CallOptions::new(), &[silence()]).summary());
+    assert_eq!(stops, [("deadline", 1); 2]);
+}

@@ -1,0 +1,148 @@
+use std::collections::BTreeMap;
+
+use serde_json::json;
+use teto::{CallOptions, Event};
+
+use crate::budget::{drain, instant_retries};
+use crate::rig::*;
+
+type Disk = BTreeMap<String, String>;
+
+fn save(rig: &Rig, disk: &mut Disk) {
+    for record in rig.engine.take_unsaved(rig.now()) {
+        let stored = disk.get(record.name()).cloned().unwrap_or_default();
+        disk.extend(
+            rig.engine
+                .merge(&record, stored.as_bytes(), rig.now())
+                .map(|text| (record.name().to_owned(), text)),
+        );
+    }
+}
+
+/// With no network.
+fn restored(mut rig: Rig, disk: &Disk) -> Rig {
+    rig.hosts.clear();
+    for record in rig.engine.records() {
+        let event =
+            disk.get(record.name()).and_then(|text| rig.engine.restore(&record, text.as_bytes(), rig.now()));
+        rig.events.extend(event);
+    }
+    rig
+}
+
+fn restarted(disk: &Disk, ms_later: u64) -> Rig {
+    let mut rig = Rig::with(settings(instant_retries()), 99);
+    rig.clock_error_ms = ms_later as i64;
+    restored(rig, disk)
+}
+
+fn troubles(rig: &Rig) -> usize {
+    rig.events.iter().filter(|event| matches!(event, Event::StorageTrouble { .. })).count()
+}
+
+#[test]
+fn a_restart_refills_only_what_the_time_away_would_have() {
+    let (mut rig, mut disk) = (Rig::new(instant_retries()), Disk::new());
+    drain(&mut rig);
+    save(&rig, &mut disk);
+    assert_eq!([0, 2 * HOUR, DAY].map(|away| drain(&mut restarted(&disk, away))), [0, 2, 5]);
+}
+
+#[test]
+fn a_healthy_client_does_not_keep_writing() {
+    let (mut rig, mut disk) = (Rig::new(json!({})), Disk::new());
+    rig.sleep(1);
+    save(&rig, &mut disk);
+    for _ in 0..500 {
+        rig.get(&[status(200).taking(SECOND)]);
+    }
+    assert_eq!(rig.engine.store_due_in(rig.now()), None);
+}
+
+#[test]
+fn the_clock_correction_and_the_etag_are_stored_with_the_document() {
+    let (mut rig, mut disk) = (Rig::new(json!({})), Disk::new());
+    rig.clock_error_ms = DAY as i64;
+    rig.refresh(
+        document(throttled(json!({ "max_attempts": 1 })))
+            .header("date", http_date(START))
+            .header("etag", "\"e\""),
+    )
+    .unwrap();
+    save(&rig, &mut disk);
+    let mut rig = restarted(&disk, DAY + MINUTE);
+    assert_eq!((rig.attempts(), rig.fetches[0].etag.as_deref()), (1, Some("\"e\"")));
+    assert_eq!(restarted(&disk, DAY + HOUR).attempts(), 4);
+}
+
+#[test]
+fn a_stored_document_needs_the_same_url_and_a_good_signature() {
+    let (mut rig, mut disk) = (Rig::new(json!({})), Disk::new());
+    rig.publish(json!({ "schema": 1, "revision": 5 }));
+    save(&rig, &mut disk);
+    let (mut moved, mut pinned) = (settings(json!({})), settings(json!({})));
+    moved.config_url = Some(format!("{CONFIG}?staging"));
+    pinned.public_keys.push(Key::new(1).public());
+    let found = [settings(json!({})), moved, pinned].map(|settings| {
+        let rig = restored(Rig::with(settings, 0), &disk);
+        (rig.engine.status(rig.now()).revision, troubles(&rig))
+    });
+    assert_eq!(found, [(Some(5), 0), (None, 0), (None, 1)]);
+}
+
+#[test]
+fn two_processes_keep_each_others_news() {
+    let [mut first, mut second] = [1, 2].map(|seed| Rig::with(settings(instant_retries()), seed));
+    let mut disk = Disk::new();
+    let mut newer = throttled(json!({ "retry_percent": 100 }));
+    (newer["revision"], newer["throttles"][0]["release_ms"]) = (9.into(), DAY.into());
+    drain(&mut first);
+    first.publish(newer.clone());
+    second.publish(json!({ "schema": 1, "revision": 8 }));
+    second.call("GET", "https://other.example.com", CallOptions::new(), &[status(503)]);
+    save(&first, &mut disk);
+    save(&second, &mut disk);
+
+    let mut third = restarted(&disk, 0);
+    assert_eq!((third.engine.status(third.now()).revision, drain(&mut third)), (Some(9), 0));
+    assert_eq!(
+        third.call("GET", "https://other.example.com", CallOptions::new(), &[status(503)]).sent.len(),
+        3
+    );
+    second.publish(newer);
+    let shares = [first, second, third].map(|rig| rig.engine.status(rig.now()).throttles[0].remaining);
+    assert!(shares[0] == shares[1] && shares[1] == shares[2], "they are one install: {shares:?}");
+}
+
+#[test]
+fn a_corrupt_record_is_replaced_and_a_newer_one_is_left_alone() {
+    for (text, kept) in [("{\"format\":1", false), ("{\"format\":1}", false), ("{\"format\":2}", true)] {
+        let names = Rig::new(json!({})).engine.records().into_iter().map(|record| record.name().to_owned());
+        let mut disk: Disk = names.map(|name| (name, text.to_owned())).collect();
+        let mut rig = restarted(&disk, 0);
+        rig.publish(json!({ "schema": 1 }));
+        assert_eq!((troubles(&rig), drain(&mut rig)), (3, 5));
+        save(&rig, &mut disk);
+        assert!(disk.values().all(|stored| (stored == text) == kept), "{disk:?}");
+    }
+}
+
+/// Users have these on disk. Add to this test; never change it.
+#[test]
+fn records_in_format_1_open() {
+    let document = json!({ "schema": 1, "revision": 5, "throttles": [{ "id": "t", "expires_at": IN_AN_HOUR, "release_ms": 1_000_000 }] });
+    let config = json!({ "format": 1, "document": document.to_string(), "etag": "\"e\"", "source": "6a0a0a91a4ded35c", "confirmed_at": START - 7, "clock_offset_ms": 0 });
+    let disk = Disk::from([
+        ("install.json".into(), r#"{"format":1,"id":"0123456789abcdef"}"#.into()),
+        (
+            "budget.json".into(),
+            r#"{"format":1,"pools":{"https://api.example.com":{"at":1893456000000,"tokens":2.2}}}"#.into(),
+        ),
+        ("config-6a0a0a91a4ded35c.json".into(), config.to_string()),
+    ]);
+    let mut rig = restarted(&disk, 0);
+    let status = rig.engine.status(rig.now());
+    assert_eq!((status.revision, status.age.map(|age| age.as_millis())), (Some(5), Some(7)));
+    assert_eq!(status.throttles[0].remaining.as_millis(), 3_873_432);
+    assert_eq!((drain(&mut rig), rig.fetches[0].etag.as_deref()), (2, Some("\"e\"")));
+}
