@@ -102,7 +102,7 @@ pub struct Limits {
 
 /// For how long, why, and for whom.
 #[derive(Debug, Args)]
-#[command(next_help_heading = "Options")]
+#[command(next_help_heading = "For how long, and why")]
 pub struct Scope {
     /// How long it lasts, such as 30m; 24h at most
     #[arg(long = "for", value_name = "TIME", value_parser = humantime::parse_duration)]

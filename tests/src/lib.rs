@@ -2,6 +2,12 @@
 
 mod server;
 
+/// Compiles the code in the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/rust.md")]
+#[doc = include_str!("../../docs/one-layer.md")]
+struct Manual;
+
 use std::time::{Duration, Instant, SystemTime};
 
 pub use crate::server::{ClosedPort, Fault, Received, Reply, Server};

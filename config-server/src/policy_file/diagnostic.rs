@@ -103,8 +103,18 @@ fn instead_of_value(finding: &Finding, expected: &str, written: &Value) -> Optio
     }
 }
 
-/// Word processors and chat apps swap in characters that look right and are not.
-pub fn lookalike_in(line: &str) -> Option<&'static str> {
+/// Why a line may have failed to parse. Word processors and chat apps put in much that looks right and is not.
+pub fn likely_fault_in(line: &str) -> Option<&'static str> {
+    let start = line.trim_start();
+    if start.starts_with("```") {
+        return Some("the line is a Markdown code fence: remove it");
+    }
+    if ["//", "/*", "#", ";"].iter().any(|comment| start.starts_with(comment)) {
+        return Some("TOML comments begin with `#`, and JSON has none");
+    }
+    if ["NaN", "Infinity"].iter().any(|word| line.contains(word)) {
+        return Some("numbers must be finite");
+    }
     line.split('#').next()?.chars().find_map(|c| match c {
         '“' | '”' | '‘' | '’' | '„' => Some("the line has curly quotes: use straight ones"),
         '\u{a0}' | '\u{202f}' | '\u{3000}' => {

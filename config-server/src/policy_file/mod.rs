@@ -145,10 +145,10 @@ impl Check {
         }
         let document = syntax(&self.text, &mut self.places).map_err(|(message, offset)| {
             let (line, _) = self.line_and_column(offset);
-            let lookalike = self.text.lines().nth(line - 1).and_then(diagnostic::lookalike_in);
+            let fault = self.text.lines().nth(line - 1).and_then(diagnostic::likely_fault_in);
             self.fatal(
                 Some(offset),
-                lookalike.map_or_else(|| message.clone(), |why| format!("{message}; {why}")),
+                fault.map_or_else(|| message.clone(), |why| format!("{message}; {why}")),
             )
         })?;
         Ok((document, self.text.clone()))

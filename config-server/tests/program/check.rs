@@ -54,6 +54,8 @@ fn a_mistake_gets_its_place_and_its_fix() {
         ("[policy]\ndeadline_ms = nan", "not a finite number"),
         ("[policy]\nmin_version = 2.10", "put it in quotes"),
         ("[policy]\nmin_version = “2.10”", "curly quotes"),
+        ("```", "Markdown code fence"),
+        ("// a note", "comments begin with `#`"),
         ("[policy\n", "policy.toml:2:"),
         ("revision = 7", "2:1: error: `revision` is set by the server"),
         ("[rules]", "begin each one with `[[rules]]`"),
