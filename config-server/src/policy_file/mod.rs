@@ -146,10 +146,7 @@ impl Check {
         let document = syntax(&self.text, &mut self.places).map_err(|(message, offset)| {
             let (line, _) = self.line_and_column(offset);
             let fault = self.text.lines().nth(line - 1).and_then(diagnostic::likely_fault_in);
-            self.fatal(
-                Some(offset),
-                fault.map_or_else(|| message.clone(), |why| format!("{message}; {why}")),
-            )
+            self.fatal(Some(offset), fault.map_or_else(|| message.clone(), |why| format!("{message}; {why}")))
         })?;
         Ok((document, self.text.clone()))
     }

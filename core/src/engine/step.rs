@@ -43,8 +43,8 @@ pub enum Step {
     Send(Attempt),
     /// Sleep for this many milliseconds, or until a config fetch ends.
     Wait(u64),
-    /// Repeats are being tracked, so [`identify`](super::Call::identify) the request. It is asked at most
-    /// once, and only then, because it means hashing the body.
+    /// [`identify`](super::Call::identify) the request, so that repeats can be recognised. It is asked at
+    /// most once, and only when it may matter, because it means hashing the body.
     Identify,
     /// The call is over. Give the caller this, with the last whole response.
     Stop(Outcome),

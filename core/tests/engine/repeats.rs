@@ -97,3 +97,25 @@ fn a_write_cut_by_the_deadline_is_not_remembered_either() {
     let stops = [(); 2].map(|()| rig.call("POST", API, CallOptions::new(), &[silence()]).summary());
     assert_eq!(stops, [("deadline", 1); 2]);
 }
+
+#[test]
+fn the_call_whose_failure_fetches_the_brake_is_covered_by_it() {
+    let mut rig = Rig::new(json!({ "budget": { "reserve": 0 } }));
+    rig.sleep(20 * SECOND);
+    rig.host(document(throttled(json!({ "max_attempts": 1, "repeat_window_ms": 30_000 }))).taking(100));
+    let first = rig.get(&[status(503)]);
+    assert_eq!((first.summary(), first.took), (("budget_exhausted", 1), 0));
+    rig.sleep(200);
+    assert_eq!(rig.get(&[status(503)]).summary(), ("repeated", 0));
+}
+
+#[test]
+fn a_brake_does_not_reach_back_to_a_call_that_may_have_succeeded_since() {
+    let mut rig = Rig::new(json!({ "budget": { "reserve": 0 } }));
+    rig.sleep(20 * SECOND);
+    rig.get(&[status(503)]);
+    rig.sleep(SECOND);
+    rig.get(&[status(200)]);
+    rig.publish(throttled(json!({ "max_attempts": 1, "repeat_window_ms": 30_000 })));
+    assert_eq!(rig.get(&[status(200)]).summary(), ("success", 1));
+}

@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use clap::{Parser, ValueEnum};
+use tokio::runtime::Runtime;
 use tokio::task::block_in_place;
 use tokio::time::{Instant, sleep_until};
 
@@ -183,16 +184,23 @@ async fn run(options: Options) -> Result<()> {
     }
 }
 
-fn main() -> Result<ExitCode> {
+fn main() -> ExitCode {
     if let Some(code) = switch::run_as_config_program() {
-        return Ok(code);
+        return code;
     }
     let options = Options::parse();
-    tokio::runtime::Runtime::new()?.block_on(async {
+    let until_interrupted = async {
         tokio::select! {
-            done = run(options) => done.map(|()| ExitCode::SUCCESS),
+            done = run(options) => done,
             // Leaving this way removes the server's folder.
-            _ = tokio::signal::ctrl_c() => Ok(ExitCode::from(130)),
+            _ = tokio::signal::ctrl_c() => bail!("interrupted"),
         }
-    })
+    };
+    match Runtime::new().map_err(Into::into).and_then(|runtime| runtime.block_on(until_interrupted)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
 }

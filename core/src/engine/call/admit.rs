@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::{Call, Context, Decision};
 use crate::StopReason;
-use crate::engine::backoff;
 use crate::engine::repeats::{GaveUp, Identity};
 use crate::engine::resolve::{Effective, Layer};
+use crate::engine::{State, backoff};
 use crate::policy::field::Field;
 
 impl Call {
@@ -76,7 +76,13 @@ impl Call {
     pub(super) fn remembered<'a>(&self, context: &'a mut Context<'_>) -> Option<&'a mut GaveUp> {
         let window_ms = context.policy.whole(Field::RepeatWindow);
         let earlier = context.state.repeats.get_mut(&self.repeat_key(context.policy)?)?;
-        (context.now.steady_ms.saturating_sub(earlier.at) < window_ms).then_some(earlier)
+        let counts = earlier.pending_round.is_none_or(|round| round == context.state.schedule.last_news);
+        (counts && context.now.steady_ms.saturating_sub(earlier.at) < window_ms).then_some(earlier)
+    }
+
+    /// The round of fetching that is under way, if its document would govern this call.
+    pub(super) fn news_on_its_way(&self, state: &State) -> Option<u64> {
+        state.schedule.current_round().filter(|_| self.governed)
     }
 
     /// Repeats of one call that run side by side keep one count, so together they stay under its cap.

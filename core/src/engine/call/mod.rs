@@ -148,7 +148,8 @@ impl Call {
         if self.options.bypass {
             return Step::Send(self.send_untouched(policy));
         }
-        if policy.is_on(Field::RepeatWindow) && self.identity.is_none() {
+        let may_give_up = matches!(self.phase, Phase::Failed(_)) && self.news_on_its_way(&state).is_some();
+        if self.identity.is_none() && (policy.is_on(Field::RepeatWindow) || may_give_up) {
             // Stays so if the host does not answer.
             self.identity = Some(None);
             return Step::Identify;

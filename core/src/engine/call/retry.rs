@@ -105,7 +105,14 @@ impl Call {
         if !failed.classified.safe_to_resend {
             return context.state.repeats.remove(&key);
         }
+        // A client that calls rarely hears of a brake through this very failure, a moment after giving up.
+        let pending_round = match self.news_on_its_way(context.state) {
+            _ if context.policy.is_on(Field::RepeatWindow) => None,
+            None => return,
+            round => round,
+        };
         let gave_up = GaveUp {
+            pending_round,
             lineage: self.lineage,
             at: context.now.steady_ms,
             not_before: failed.classified.hint_ms.map_or(0, |hint_ms| failed.at.saturating_add(hint_ms)),

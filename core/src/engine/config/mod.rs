@@ -228,6 +228,9 @@ impl Engine {
             self.mark_unsaved(state, Kind::Config);
         }
         let event = same.is_none().then(|| applied(&candidate));
+        if event.is_some() {
+            state.schedule.last_news = state.schedule.ended + 1;
+        }
         self.set_live(state, live.install_id, Some(candidate));
         event
     }

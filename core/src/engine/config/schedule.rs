@@ -15,6 +15,8 @@ pub(in crate::engine) struct Schedule {
     pub(super) round: Option<Round>,
     /// How many rounds have ended.
     pub(super) ended: u64,
+    /// The number, from 1, of the last round that brought another document.
+    pub(in crate::engine) last_news: u64,
     last_began: Option<u64>,
     /// 0 at start, so that the first round is due at once.
     poll_at: u64,
@@ -75,6 +77,11 @@ impl Schedule {
             self.begin(now_ms);
         }
         begins
+    }
+
+    /// The number of the round that is under way.
+    pub(in crate::engine) fn current_round(&self) -> Option<u64> {
+        self.round.as_ref().map(|_| self.ended + 1)
     }
 
     /// Returns what `ended` will be once a round begun after now has ended.
