@@ -18,7 +18,7 @@ pub struct Cli {
     /// Reach the server at this admin URL, with the token in TETO_TOKEN, and not through --dir
     #[arg(long, global = true, value_name = "URL", help_heading = "Common options")]
     pub server: Option<String>,
-    /// Print the result, or the error, as JSON
+    /// Print the result as JSON, and any failure but a wrong command line
     #[arg(long, global = true, help_heading = "Common options")]
     pub json: bool,
 }
@@ -121,7 +121,9 @@ pub struct Scope {
 }
 
 #[derive(Debug, Args)]
-#[command(next_help_heading = "Who is affected (default: everyone; repeat a flag to list alternatives)")]
+#[command(
+    next_help_heading = "Who is affected (default: everyone; commas part alternatives, except in a RANGE)"
+)]
 pub struct Target {
     /// An app's name
     #[arg(long, value_delimiter = ',')]
@@ -142,7 +144,7 @@ pub struct Target {
     #[arg(long, value_delimiter = ',')]
     pub host: Vec<String>,
     /// Whole leading segments of the path, such as /payments
-    #[arg(long, value_name = "PATH")]
+    #[arg(long, value_name = "PATH", value_delimiter = ',')]
     pub path_prefix: Vec<String>,
     /// An HTTP method
     #[arg(long, value_delimiter = ',')]

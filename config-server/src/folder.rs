@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use teto::document::decode_text;
 
+use crate::policy_file::TEMPLATE;
 use crate::secrets::{self, AdminToken, Signer};
 
 const POLICY: &str = "policy.toml";
@@ -37,6 +38,13 @@ impl Folder {
         &self.0
     }
 
+    /// `--dir` with this folder, ready to paste into a shell.
+    pub fn flag(&self) -> String {
+        let path = self.0.display().to_string();
+        let is_plain = path.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c));
+        if is_plain { format!("--dir {path}") } else { format!("--dir '{}'", path.replace('\'', r"'\''")) }
+    }
+
     pub fn policy(&self) -> PathBuf {
         self.0.join(POLICY)
     }
@@ -55,8 +63,13 @@ impl Folder {
         }
     }
 
+    pub fn has_lost_its_policy(&self) -> bool {
+        self.0.join(HISTORY).exists() && !self.policy().exists()
+    }
+
     /// Creates what is missing and returns the names. It never replaces a file.
-    pub fn fill(&self) -> Result<Vec<&'static str>> {
+    /// `policy` is written in place of the template.
+    pub fn fill(&self, policy: Option<String>) -> Result<Vec<&'static str>> {
         ensure!(
             self.0.join(KEY).exists() || !self.0.join(HISTORY).exists(),
             "{} has a history but no {KEY}, and clients pinned to the old key would refuse a new one; \
@@ -67,7 +80,7 @@ impl Folder {
         let files = [
             (KEY, secrets::generate()? + "\n", PRIVATE),
             (TOKEN, secrets::generate()? + "\n", PRIVATE),
-            (POLICY, include_str!("policy_file/template.toml").to_owned(), 0o644),
+            (POLICY, policy.unwrap_or_else(|| TEMPLATE.to_owned()), 0o644),
         ];
         let mut created = Vec::new();
         for (name, content, mode) in files {
@@ -118,12 +131,18 @@ impl Folder {
     fn secret(&self, name: &str) -> Result<String> {
         let path = self.0.join(name);
         let bytes = match read_file(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            Err(error)
+                if error.kind() == io::ErrorKind::NotFound
+                    && name == KEY
+                    && self.0.join(HISTORY).exists() =>
+            {
                 bail!(
-                    "{} is missing; restore it, or run `teto-config init --dir {}`",
-                    path.display(),
-                    self.0.display()
+                    "{} is missing; restore it from a backup, since pinned clients accept no other key",
+                    path.display()
                 )
+            }
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                bail!("{} is missing; restore it, or run `teto-config init {}`", path.display(), self.flag())
             }
             bytes => bytes.with_context(|| format!("cannot read {}", path.display()))?,
         };
@@ -179,9 +198,10 @@ impl Folder {
         };
         ensure!(
             running && self.0.join(ADMIN_URL).exists(),
-            "no server is running on {0}; start one with `teto-config serve --dir {0}`, \
+            "no server is running on {}; start one with `teto-config serve {}`, \
              or name another with --dir or --server",
-            self.0.display()
+            self.0.display(),
+            self.flag()
         );
         Ok((self.secret(ADMIN_URL)?, self.secret(TOKEN)?))
     }

@@ -1,10 +1,12 @@
 //! `history.db`: a row for each revision. The newest row is the server's whole state.
-
-use std::path::Path;
+//!
+//! The file is opened for each change. Changes are rare, and this way one still lands after the file has been
+//! moved, deleted or restored under a running server.
 
 use anyhow::{Context, Result, ensure};
-use rusqlite::{Connection, OptionalExtension, params};
+use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 
+use crate::folder::Folder;
 use crate::state::State;
 
 const FORMAT: i64 = 1;
@@ -32,60 +34,64 @@ pub struct Revision {
     pub policy_text: Option<String>,
 }
 
-pub struct History(Connection);
+pub struct History(pub Folder);
 
 impl History {
-    /// Returns the newest revision too.
-    pub fn open(path: &Path) -> Result<(Self, Option<Revision>)> {
-        let open = || -> Result<_> {
-            let connection = Connection::open(path)?;
-            // EXTRA also syncs the folder once the journal is gone, or a power cut could undo a commit.
-            connection.pragma_update(None, "synchronous", "EXTRA")?;
+    fn with<T>(&self, work: impl FnOnce(Connection) -> Result<T>) -> Result<T> {
+        let path = self.0.history()?;
+        let open = || {
+            let connection = Connection::open(&path)?;
             let format: i64 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
             ensure!(format <= FORMAT, "a newer teto-config wrote it (format {format})");
+            // With a write-ahead log, someone reading the history cannot hold up a brake.
+            connection.pragma_update(None, "journal_mode", "WAL")?;
+            connection.pragma_update(None, "synchronous", "EXTRA")?;
             if format == 0 {
                 connection.execute_batch(SCHEMA)?;
             }
-            let history = Self(connection);
-            let newest = history.newest()?;
-            Ok((history, newest))
+            Ok(connection)
         };
-        open().with_context(|| {
-            format!(
-                "cannot use {} (moving it away loses the history and the throttles, and nothing else)",
-                path.display()
-            )
+        open().and_then(work).with_context(|| format!("cannot use {}", path.display()))
+    }
+
+    pub fn newest(&self) -> Result<Option<Revision>> {
+        const NEWEST: &str = "
+            SELECT revision, published_at, document, state, policy_text FROM revisions
+            ORDER BY revision DESC LIMIT 1";
+        self.with(|connection| {
+            let row: Option<(i64, i64, String, String, Option<String>)> =
+                connection.query_row(NEWEST, [], |row| row.try_into()).optional()?;
+            let Some((number, published_at, document, state, policy_text)) = row else { return Ok(None) };
+            let (number, published_at) = (number.try_into()?, published_at.try_into()?);
+            Ok(Some(Revision {
+                number,
+                published_at,
+                document,
+                state: serde_json::from_str(&state)?,
+                policy_text,
+            }))
         })
     }
 
-    fn newest(&self) -> Result<Option<Revision>> {
-        let query = "SELECT revision, published_at, document, state, policy_text FROM revisions ORDER BY revision DESC LIMIT 1";
-        let row: Option<(i64, i64, String, String, Option<String>)> =
-            self.0.query_row(query, [], |row| row.try_into()).optional()?;
-        let Some((number, published_at, document, state, policy_text)) = row else { return Ok(None) };
-        let state = serde_json::from_str(&state)?;
-        Ok(Some(Revision {
-            number: number.try_into()?,
-            published_at: published_at.try_into()?,
-            document,
-            state,
-            policy_text,
-        }))
-    }
-
-    /// The row is on disk when this returns.
-    pub fn append(&mut self, revision: &Revision, summary: &str) -> Result<()> {
+    /// `after` is the revision that this one was made from. The row is on disk when this returns.
+    pub fn append(&mut self, revision: &Revision, after: u64, summary: &str) -> Result<()> {
+        const PRUNE: &str = "
+            DELETE FROM revisions
+            WHERE revision <= (SELECT revision FROM revisions ORDER BY revision DESC LIMIT 1 OFFSET ?)";
         let (number, published_at) = (i64::try_from(revision.number)?, i64::try_from(revision.published_at)?);
         let state = serde_json::to_string(&revision.state)?;
-        let transaction = self.0.transaction()?;
-        transaction.execute(
-            "INSERT INTO revisions VALUES (?, ?, ?, ?, ?, ?)",
-            params![number, published_at, summary, revision.document, state, revision.policy_text],
-        )?;
-        transaction.execute(
-            "DELETE FROM revisions WHERE revision <= (SELECT revision FROM revisions ORDER BY revision DESC LIMIT 1 OFFSET ?)",
-            [KEPT_REVISIONS],
-        )?;
-        Ok(transaction.commit()?)
+        self.with(|mut connection| {
+            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let newest: Option<i64> =
+                transaction.query_row("SELECT max(revision) FROM revisions", [], |row| row.get(0))?;
+            ensure!(
+                newest.unwrap_or(0) <= i64::try_from(after)?,
+                "another server has written to it; stop all the servers on this folder, and start one"
+            );
+            let row = params![number, published_at, summary, revision.document, state, revision.policy_text];
+            transaction.execute("INSERT INTO revisions VALUES (?, ?, ?, ?, ?, ?)", row)?;
+            transaction.execute(PRUNE, [KEPT_REVISIONS])?;
+            Ok(transaction.commit()?)
+        })
     }
 }

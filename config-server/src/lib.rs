@@ -36,6 +36,9 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let cli = Cli::parse_from(arguments);
     let (folder, output) = (Folder::new(cli.dir), Output { json: cli.json });
     let done = match cli.command {
+        Command::Init | Command::Serve(_) | Command::Check { .. } if cli.server.is_some() => {
+            Err(anyhow::anyhow!("this command works on local files, so it takes no --server"))
+        }
         Command::Init => commands::init::run(&folder, output),
         Command::Serve(addresses) => commands::serve::run(folder, &addresses, output),
         Command::Check { file } => commands::check::run(&file.unwrap_or_else(|| folder.policy()), output),

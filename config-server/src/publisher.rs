@@ -61,7 +61,8 @@ pub struct Publisher {
 }
 
 impl Publisher {
-    pub fn new(history: History, newest: Option<Revision>, signer: Signer) -> anyhow::Result<Self> {
+    pub fn new(history: History, signer: Signer) -> anyhow::Result<Self> {
+        let newest = history.newest()?;
         let published = ArcSwapOption::from_pointee(
             newest.map(|revision| Published::new(revision, &signer)).transpose()?,
         );
@@ -168,7 +169,8 @@ impl Publisher {
         }
 
         // Following the clock lets a server lose its database without locking the fleet out.
-        let number = last.map_or(0, |last| last.number + 1).max(now);
+        let last_number = last.map_or(0, |last| last.number);
+        let number = (last_number + 1).max(now);
         let mut document = state.document();
         document["revision"] = number.into();
         let document = document.to_string();
@@ -183,7 +185,7 @@ impl Publisher {
             Revision { number, published_at: now, document, state, policy_text },
             &self.signer,
         )?;
-        history.append(&next.revision, &summary)?;
+        history.append(&next.revision, last_number, &summary)?;
         self.published.store(Some(Arc::new(next)));
         tracing::info!("published revision {number}: {summary}");
         Ok((result, Some(number)))

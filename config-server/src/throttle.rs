@@ -51,6 +51,10 @@ impl Throttle {
             }));
         }
         require(
+            throttle.when.get("percent").and_then(Value::as_f64) != Some(0.0),
+            "a `percent` of 0 matches nobody",
+        )?;
+        require(
             confirm_shedding || !sheds(&throttle.limit),
             "shedding refuses calls, so it needs `confirm_shedding`",
         )?;

@@ -16,6 +16,8 @@ use crate::{clock, folder};
 pub const TICK: Duration = Duration::from_millis(200);
 /// The file must stay the same for this many ticks, since half of a save can be valid TOML.
 const SETTLE_TICKS: u32 = 3;
+/// The same for a file that ends in mid-line, where `20000` may so far be `20`.
+const MID_LINE_TICKS: u32 = 6;
 
 pub struct Watcher {
     path: PathBuf,
@@ -27,19 +29,30 @@ pub struct Watcher {
 }
 
 impl Watcher {
-    /// Publishes the file as it is now, if it can.
+    /// Publishes the file, if it can. One that was saved a moment ago is given time to settle first.
     pub fn start(path: PathBuf, publisher: Arc<Publisher>) -> Self {
         let content = folder::read_file(&path);
-        let mut watcher = Self { path, publisher, content, ticks_left: None, expiry_error: None };
-        watcher.publish();
-        watcher.drop_expired();
+        let age =
+            path.metadata().and_then(|found| found.modified()).ok().and_then(|saved| saved.elapsed().ok());
+        let may_be_unfinished = age.is_some_and(|age| age < TICK * MID_LINE_TICKS)
+            && !content.as_ref().is_ok_and(|bytes| bytes == policy_file::TEMPLATE.as_bytes());
+        let ticks_left = Some(if may_be_unfinished { settle_ticks(&content) + 1 } else { 1 });
+        let mut watcher = Self { path, publisher, content, ticks_left, expiry_error: None };
+        // Bounded, so that a file that never settles cannot keep the server down.
+        for _ in 0..2 * MID_LINE_TICKS {
+            watcher.tick();
+            if watcher.ticks_left.is_none() {
+                break;
+            }
+            std::thread::sleep(TICK);
+        }
         watcher
     }
 
     pub fn tick(&mut self) {
         let content = folder::read_file(&self.path);
         if content.as_ref().map_err(io::Error::kind) != self.content.as_ref().map_err(io::Error::kind) {
-            (self.content, self.ticks_left) = (content, Some(SETTLE_TICKS));
+            (self.ticks_left, self.content) = (Some(settle_ticks(&content)), content);
         } else if self.ticks_left == Some(1) {
             self.publish();
         } else {
@@ -78,5 +91,12 @@ impl Watcher {
             tracing::error!("cannot clear out an expired throttle: {error}");
         }
         self.expiry_error = error;
+    }
+}
+
+fn settle_ticks(content: &io::Result<Vec<u8>>) -> u32 {
+    match content.as_deref() {
+        Ok([] | [.., b'\n'] | [.., b'\n', 0]) | Err(_) => SETTLE_TICKS,
+        Ok(_) => MID_LINE_TICKS,
     }
 }

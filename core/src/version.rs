@@ -91,6 +91,8 @@ pub(crate) struct VersionRange(Vec<(Comparison, Version)>);
 
 type Comparison = fn(Ordering) -> bool;
 
+const MAX_COMPARISONS: usize = 64;
+
 const OPERATORS: [(&str, Comparison); 8] = [
     (">=", Ordering::is_ge),
     ("<=", Ordering::is_le),
@@ -109,7 +111,17 @@ impl VersionRange {
                 OPERATORS.iter().find_map(|&(sign, holds)| Some((holds, text.trim().strip_prefix(sign)?)))?;
             Some((holds, Version::parse(version)?))
         };
-        text.split(',').map(comparison).collect::<Option<_>>().map(Self)
+        let range = Self(text.split(',').take(MAX_COMPARISONS + 1).map(comparison).collect::<Option<_>>()?);
+        (range.0.len() <= MAX_COMPARISONS).then_some(range)
+    }
+
+    /// Whether any version could be in it. If one is, so is one at, just below or just above a bound.
+    pub(crate) fn can_match(&self) -> bool {
+        self.0.iter().any(|(_, near)| {
+            [Ordering::Less, Ordering::Equal, Ordering::Greater]
+                .into_iter()
+                .any(|side| self.0.iter().all(|(holds, bound)| holds(near.cmp(bound).then(side))))
+        })
     }
 
     pub(crate) fn contains(&self, version: &Version) -> bool {

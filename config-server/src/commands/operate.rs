@@ -42,7 +42,7 @@ pub fn run(command: RemoteCommand, folder: &Folder, server: Option<&str>, output
 async fn throttle(remote: &Remote, limit: Table, scope: Scope, output: Output) -> Result<()> {
     let when = when_of(&scope.target);
     if sheds(&limit) && !scope.yes {
-        confirm_shedding(&limit, &when, output)?;
+        confirm_shedding(&limit, &when, scope.duration, output)?;
     }
     let request = NewThrottle {
         when,
@@ -56,19 +56,21 @@ async fn throttle(remote: &Remote, limit: Table, scope: Scope, output: Output) -
     created.warnings.iter().for_each(|warning| output.note(format_args!("warning: {warning}")));
     let (revision, throttle) = (created.revision.unwrap_or_default(), &created.throttle);
     let text = format!(
-        "Published revision {revision}.\n{}\nTo end it: teto-config lift {}",
+        "Published revision {revision}.\n{}\nTo end it: teto-config lift {} {}",
         describe(throttle),
-        throttle.id
+        throttle.id,
+        remote.flag
     );
     output.result(&created, text);
     Ok(())
 }
 
-fn confirm_shedding(limit: &Table, when: &Table, output: Output) -> Result<()> {
+fn confirm_shedding(limit: &Table, when: &Table, duration: Duration, output: Output) -> Result<()> {
     ensure!(io::stdin().is_terminal(), "shedding makes users' calls fail unsent; pass --yes to confirm it");
     output.note(format_args!(
-        "This makes {}% of calls fail unsent, for {}. Go on? [y/N]",
+        "This makes {}% of calls fail unsent during the next {}, for {}. Go on? [y/N]",
         limit["shed_percent"],
+        in_words(millis(duration)),
         whom(when)
     ));
     let mut answer = String::new();
@@ -96,7 +98,7 @@ async fn lift(
     let text = match over_ms {
         _ if ids.is_empty() => "No throttle was in force.".to_owned(),
         0 => format!("Lifted {ids}. Revision {revision} is in force."),
-        _ => format!("Releasing {ids} within {}. Revision {revision} is in force.", in_words(over_ms)),
+        _ => format!("Releasing {ids} over {} at most. Revision {revision} is in force.", in_words(over_ms)),
     };
     output.result(&lifted, text);
     Ok(())

@@ -18,6 +18,8 @@ pub struct Remote {
     http: Client,
     url: Url,
     token: String,
+    /// What to type to reach this server again.
+    pub flag: String,
 }
 
 impl Remote {
@@ -47,7 +49,11 @@ impl Remote {
                 output.note("warning: the token is being sent without TLS");
             }
         }
-        Ok(Self { http: http.build()?, url, token: token.trim().to_owned() })
+        let flag = server.map_or_else(
+            || folder.flag(),
+            |_| format!("--server {}{}", url.origin().ascii_serialization(), url.path()),
+        );
+        Ok(Self { http: http.build()?, url, token: token.trim().to_owned(), flag })
     }
 
     /// Each of `segments` stays one segment, whatever it holds.

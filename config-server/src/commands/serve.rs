@@ -11,7 +11,7 @@ use tokio::sync::watch;
 use crate::cli::Addresses;
 use crate::folder::Folder;
 use crate::history::History;
-use crate::http;
+use crate::http::{self, admin::Door};
 use crate::output::Output;
 use crate::publisher::Publisher;
 use crate::watcher::{TICK, Watcher};
@@ -29,24 +29,25 @@ pub fn run(folder: Folder, addresses: &Addresses, output: Output) -> Result<()> 
     let is_new = folder.is_missing_or_empty()?;
     ensure!(
         !is_new || addresses.listen.ip().is_loopback() && addresses.admin_listen.ip().is_loopback(),
-        "{0} is missing or empty, and a new key would be refused by every client pinned to the old one; \
-         restore the folder, or run `teto-config init --dir {0}` if this server is new",
-        folder.path().display()
+        "{} is missing or empty, and a new key would be refused by every client pinned to the old one; \
+         restore the folder, or run `teto-config init {}` if this server is new",
+        folder.path().display(),
+        folder.flag()
     );
     let lock = folder.lock()?;
     if is_new {
-        tracing::info!("created {} in {}", folder.fill()?.join(", "), folder.path().display());
+        tracing::info!("created {} in {}", folder.fill(None)?.join(", "), folder.path().display());
     }
     folder.guard_secrets();
-    let (signer, token) = (folder.signer()?, folder.admin_token()?);
+    let signer = folder.signer()?;
+    let door = Door::new(folder.clone())?;
 
     let runtime = tokio::runtime::Runtime::new()?;
     let _entered = runtime.enter();
     let stop_asked = stop_signal()?;
     let (public, admin) =
         (bind(addresses.listen, "--listen")?, bind(addresses.admin_listen, "--admin-listen")?);
-    let (history, newest) = History::open(&folder.history()?)?;
-    let publisher = Arc::new(Publisher::new(history, newest, signer)?);
+    let publisher = Arc::new(Publisher::new(History(folder.clone()), signer)?);
     let mut watcher = Watcher::start(folder.policy(), publisher.clone());
 
     let (public_url, admin_url) = (url(public.local_addr()?), url(admin.local_addr()?));
@@ -66,7 +67,7 @@ pub fn run(folder: Folder, addresses: &Addresses, output: Output) -> Result<()> 
             public_connections as usize,
             stopped.clone(),
         ),
-        http::serve(admin, http::admin::routes(publisher, token), ADMIN_CONNECTIONS as usize, stopped),
+        http::serve(admin, http::admin::routes(publisher, door), ADMIN_CONNECTIONS as usize, stopped),
     ];
     let serving = serving.map(|listener| runtime.spawn(listener));
     let (stop_watching, watching) = mpsc::channel::<()>();
@@ -109,7 +110,7 @@ fn url(mut address: SocketAddr) -> String {
 
 fn announce(folder: &Folder, public_url: &str, admin_url: &str, public_key: &str, output: Output) {
     let config_url = format!("{public_url}/v1/config");
-    let (dir, policy) = (folder.path().display(), folder.policy());
+    let (dir, policy) = (folder.flag(), folder.policy());
     output.result(
         &json!({ "config_url": config_url, "admin_url": admin_url, "public_key": public_key }),
         format_args!(
@@ -127,7 +128,7 @@ In your app:
 
 To stop its retries:
 
-    teto-config brake --dir {dir} --for 30m --reason \"why\"
+    teto-config brake {dir} --for 30m --reason \"why\"
 ",
             policy.display()
         ),

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use arc_swap::ArcSwap;
 use axum::extract::rejection::{JsonRejection, QueryRejection};
 use axum::extract::{DefaultBodyLimit, Path, Query, Request, State};
 use axum::http::StatusCode;
@@ -16,6 +17,7 @@ use serde_json::json;
 
 use super::{not_found, refusal, wrong_method};
 use crate::api::{Lift, NewThrottle};
+use crate::folder::Folder;
 use crate::publisher::{ChangeError, Publisher};
 use crate::secrets::AdminToken;
 
@@ -25,7 +27,27 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 
 type Shared = State<Arc<Publisher>>;
 
-pub fn routes(publisher: Arc<Publisher>, token: AdminToken) -> Router {
+/// Knows the token. It reads the file for each request, so that replacing it revokes the old token at once.
+pub struct Door {
+    folder: Folder,
+    /// For while the file is missing or damaged.
+    last_good: ArcSwap<AdminToken>,
+}
+
+impl Door {
+    pub fn new(folder: Folder) -> anyhow::Result<Self> {
+        Ok(Self { last_good: ArcSwap::from_pointee(folder.admin_token()?), folder })
+    }
+
+    fn opens_to(&self, guess: &str) -> bool {
+        if let Ok(token) = self.folder.admin_token() {
+            self.last_good.store(Arc::new(token));
+        }
+        self.last_good.load().matches(guess)
+    }
+}
+
+pub fn routes(publisher: Arc<Publisher>, door: Door) -> Router {
     Router::new()
         .route("/v1/status", get(status))
         .route("/v1/throttles", get(list).post(add).delete(lift_all))
@@ -33,16 +55,16 @@ pub fn routes(publisher: Arc<Publisher>, token: AdminToken) -> Router {
         .fallback(not_found)
         .method_not_allowed_fallback(wrong_method)
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-        .layer(middleware::from_fn_with_state(Arc::new(token), guard))
+        .layer(middleware::from_fn_with_state(Arc::new(door), guard))
         .with_state(publisher)
 }
 
 /// Runs before any of the body is read.
-async fn guard(State(token): State<Arc<AdminToken>>, request: Request, next: Next) -> Response {
+async fn guard(State(door): State<Arc<Door>>, request: Request, next: Next) -> Response {
     let credentials =
         request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     if !credentials
-        .is_some_and(|(scheme, guess)| scheme.eq_ignore_ascii_case("bearer") && token.matches(guess.trim()))
+        .is_some_and(|(scheme, guess)| scheme.eq_ignore_ascii_case("bearer") && door.opens_to(guess.trim()))
     {
         let refused = refusal(StatusCode::UNAUTHORIZED, "the admin token is missing or wrong");
         return ([(WWW_AUTHENTICATE, "Bearer")], refused).into_response();

@@ -59,7 +59,10 @@ fn instead_of_unknown(path: &str, known: &[&str]) -> String {
             .all(|finding| !matches!(finding.problem, Problem::Unknown(_)))
     };
     let alias = match name.as_str() {
-        "max_retries" | "retries" | "attempts" => "max_attempts",
+        "max_retries" | "retries" if known.contains(&"max_attempts") => {
+            return "did you mean `max_attempts`? It counts the first attempt too, so add 1".to_owned();
+        }
+        "attempts" => "max_attempts",
         "app_version" => "version",
         "timeout" | "timeout_ms" => "attempt_timeout_ms",
         other => other,
@@ -115,7 +118,19 @@ pub fn likely_fault_in(line: &str) -> Option<&'static str> {
     if ["NaN", "Infinity"].iter().any(|word| line.contains(word)) {
         return Some("numbers must be finite");
     }
-    line.split('#').next()?.chars().find_map(|c| match c {
+    let code = line.split('#').next()?;
+    let is_odd_number = |value: &str| {
+        value.starts_with(|c: char| c.is_ascii_digit())
+            && value.parse::<f64>().is_err()
+            && !value.contains(':')
+    };
+    if code
+        .split_once('=')
+        .is_some_and(|(name, value)| !name.contains("version") && is_odd_number(value.trim()))
+    {
+        return Some("write a plain number, such as 20000 or 0.2: no unit, % sign or comma");
+    }
+    code.chars().find_map(|c| match c {
         '“' | '”' | '‘' | '’' | '„' => Some("the line has curly quotes: use straight ones"),
         '\u{a0}' | '\u{202f}' | '\u{3000}' => {
             Some("the line has a non-breaking or wide space: use an ordinary one")

@@ -1,6 +1,7 @@
 //! TOML to JSON, remembering where each field was written.
 
 use std::collections::BTreeMap;
+use std::thread;
 
 use serde_json::{Number, Value};
 use toml::Spanned;
@@ -27,7 +28,21 @@ impl Places {
     }
 }
 
+/// The parser lets dotted keys inside inline tables nest thousands deep, and merely dropping such a tree
+/// overflows an ordinary stack.
+const STACK_BYTES: usize = 64 * 1024 * 1024;
+
 pub fn parse(text: &str) -> Result<(Value, Places), SyntaxError> {
+    thread::scope(|scope| {
+        let parsing = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || parse_here(text));
+        parsing
+            .ok()
+            .and_then(|parsing| parsing.join().ok())
+            .unwrap_or_else(|| Err(("the parser could not run".to_owned(), 0)))
+    })
+}
+
+fn parse_here(text: &str) -> Result<(Value, Places), SyntaxError> {
     let table = DeTable::parse(text).map_err(|error| {
         (error.message().trim().replace('\n', "; "), error.span().map_or(0, |span| span.start))
     })?;
@@ -51,6 +66,10 @@ fn convert(
     places: &mut Places,
 ) -> Result<Value, SyntaxError> {
     let offset = value.span().start;
+    // No real field is half this deep, and what reads the JSON has only an ordinary stack.
+    if path.matches(['.', '[']).count() > 12 {
+        return Err(("the tables are nested too deeply".to_owned(), offset));
+    }
     let unusable = || (format!("`{path}` is too large, or is not a finite number"), offset);
     let converted = match value.get_ref() {
         DeValue::String(text) => text.as_ref().into(),

@@ -13,7 +13,9 @@ use teto::document::{MAX_BYTES, Problem, decode_text, inspect};
 pub use self::diagnostic::{Diagnostic, Severity, judge};
 pub use self::from_toml::plain_number;
 use self::from_toml::{Places, SyntaxError};
-use crate::throttle::Throttle;
+use crate::throttle::{Throttle, sheds};
+
+pub const TEMPLATE: &str = include_str!("template.toml");
 
 /// The rest of what a client accepts is kept free, so that a brake always fits.
 const MAX_POLICY_BYTES: usize = MAX_BYTES / 4 * 3;
@@ -81,6 +83,12 @@ pub fn read(path: &Path, content: Result<&[u8], &io::Error>, now: u64) -> Result
                         Severity::Warning,
                         format!("`{path}` has expired, so it is left out"),
                     );
+                } else if sheds(&throttle.limit) {
+                    check.at_name(
+                        &path,
+                        Severity::Warning,
+                        format!("`{path}` sheds: it makes users' calls fail unsent"),
+                    );
                 }
                 throttles.push(throttle);
             }
@@ -146,7 +154,7 @@ impl Check {
         let document = syntax(&self.text, &mut self.places).map_err(|(message, offset)| {
             let (line, _) = self.line_and_column(offset);
             let fault = self.text.lines().nth(line - 1).and_then(diagnostic::likely_fault_in);
-            self.fatal(Some(offset), fault.map_or_else(|| message.clone(), |why| format!("{message}; {why}")))
+            self.fatal(Some(offset), fault.map_or(message, str::to_owned))
         })?;
         Ok((document, self.text.clone()))
     }
@@ -168,6 +176,15 @@ impl Check {
             for name in NOT_ENFORCED.into_iter().filter(|name| policy.get(name).is_some()) {
                 let path = format!("{table}.{name}");
                 self.at_name(&path, Severity::Warning, not_enforced(&path));
+            }
+        }
+        for (table, set) in listed("rules", "set") {
+            if set["budget"].get("reserve").is_some() && set.get("pool").is_none() {
+                let path = format!("{table}.budget.reserve");
+                let message = format!(
+                    "`{path}` moves a budget that the origin's other calls share; set `pool` too, to keep them apart"
+                );
+                self.at_name(&path, Severity::Warning, message);
             }
         }
         let size = document.to_string().len();

@@ -54,6 +54,9 @@ fn a_mistake_gets_its_place_and_its_fix() {
         ("[policy]\ndeadline_ms = nan", "not a finite number"),
         ("[policy]\nmin_version = 2.10", "put it in quotes"),
         ("[policy]\nmin_version = “2.10”", "curly quotes"),
+        ("[policy]\ndeadline_ms = 20s", "write a plain number"),
+        ("[policy]\nbudget.ratio = 0,2", "write a plain number"),
+        ("[[rules]]\nwhen.version = \">=2.4, <2.3\"", "matches no version"),
         ("```", "Markdown code fence"),
         ("// a note", "comments begin with `#`"),
         ("[policy\n", "policy.toml:2:"),
@@ -141,5 +144,18 @@ fn the_template_is_good_with_its_examples_switched_on() {
             value.to_string(),
             "the template shows the default of {name}"
         );
+    }
+}
+
+#[test]
+fn what_reaches_further_than_it_seems_to_gets_a_warning() {
+    let shed = format!(
+        "[[throttles]]\nid = \"a\"\nlimit.shed_percent = 5\nexpires_at = {}",
+        teto_tests::in_an_hour()
+    );
+    for (lines, warning) in [("[[rules]]\nset.budget.reserve = 0", "set `pool` too"), (&shed, "fail unsent")]
+    {
+        let ran = check(format!("schema = 1\n{lines}"));
+        assert!(ran.ok && ran.err.contains(warning), "{}", ran.err);
     }
 }

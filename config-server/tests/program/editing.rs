@@ -101,3 +101,29 @@ fn a_throttle_in_the_file_keeps_its_reason_private_and_stays_lifted() {
     site.json(&["lift", "sale"]);
     assert_eq!(save(3)["throttles"], serde_json::json!([]));
 }
+
+#[test]
+fn a_file_nested_as_deeply_as_toml_allows_is_only_a_bad_file() {
+    let site = Site::new();
+    let _server = site.serve();
+    let level = format!("{{{}=", ["a"; 78].join("."));
+    fs::write(site.path("policy.toml"), format!("schema = 1\na = {}1{}\n", level.repeat(78), "}".repeat(78)))
+        .unwrap();
+    eventually("status reports it", || site.run(&["status"]).out.contains("nested too deeply"));
+    site.run(&["check"]).refused_with("nested too deeply");
+}
+
+#[test]
+fn a_save_that_is_under_way_at_start_is_not_published_in_halves() {
+    let site = Site::new();
+    site.json(&["init"]);
+    fs::write(site.path("policy.toml"), "schema = 1\npolicy.deadline_ms = 200").unwrap();
+    let server = std::thread::scope(|scope| {
+        let starting = scope.spawn(|| site.serve());
+        eventually("the server has got as far as the file", || site.path("history.db").exists());
+        std::thread::sleep(std::time::Duration::from_millis(150));
+        fs::write(site.path("policy.toml"), "schema = 1\npolicy.deadline_ms = 20000\n").unwrap();
+        starting.join().unwrap()
+    });
+    assert_eq!(server.document()["policy"]["deadline_ms"], 20_000);
+}

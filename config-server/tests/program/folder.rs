@@ -123,3 +123,43 @@ fn a_history_in_format_1_opens_and_a_newer_one_is_refused() {
     database.pragma_update(None, "user_version", 1000).unwrap();
     try_to_serve(&site).refused_with("a newer teto-config");
 }
+
+#[test]
+fn init_mends_a_running_servers_folder_without_changing_its_policy() {
+    let site = Site::new();
+    let server = site.serve();
+    write_attempts(&site.path("policy.toml"), 2);
+    server.publishes_attempts(2);
+    let (policy, old_token) = (site.read("policy.toml"), bearer(&site));
+    ["policy.toml", "admin-token"].iter().for_each(|name| fs::remove_file(site.path(name)).unwrap());
+    site.json(&["init"]);
+    assert_eq!(site.read("policy.toml"), policy);
+    assert_eq!(http(&server.admin, "GET /v1/status", &old_token, "").status, 401);
+    site.json(&BRAKE);
+}
+
+#[test]
+fn a_brake_lands_while_the_history_is_being_read_or_after_it_is_gone() {
+    let site = Site::new();
+    let server = site.serve();
+    let reader = rusqlite::Connection::open(site.path("history.db")).unwrap();
+    reader.execute_batch("BEGIN; CREATE TEMP TABLE seen AS SELECT * FROM revisions").unwrap();
+    site.json(&BRAKE);
+    drop(reader);
+    fs::remove_file(site.path("history.db")).unwrap();
+    site.json(&BRAKE);
+    drop(server);
+    assert_eq!(site.serve().document()["throttles"].as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn two_servers_that_got_past_the_lock_cannot_undo_each_others_changes() {
+    let site = Site::new();
+    let first = site.serve();
+    fs::remove_file(site.path("server.lock")).unwrap();
+    let _second = site.serve();
+    site.json(&BRAKE);
+    let mut through_first = program();
+    through_first.args(BRAKE).args(["--server", &format!("http://{}", first.admin)]);
+    run(through_first.env("TETO_TOKEN", site.read("admin-token"))).refused_with("another server has written");
+}

@@ -43,11 +43,11 @@ fn flags_become_the_throttle_and_it_survives_a_kill() {
     let site = Site::new();
     let server = site.serve();
     let flags = "throttle --for 1h --release 1m --reason it's-on-fire --retry-percent 12.5% --min-delay 2s --app shop --platform ios,android \
-                 --app-version >=2.3,<2.4 --path-prefix /pay --percent 10";
+                 --app-version >=2.3,<2.4 --path-prefix /pay,/cart --percent 10";
     let created = site.json(&flags.split(' ').collect::<Vec<_>>());
     drop(server);
     let document = site.serve().document();
-    let when = json!({ "app": "shop", "platform": ["ios", "android"], "version": ">=2.3,<2.4", "path_prefix": "/pay", "percent": 10 });
+    let when = json!({ "app": "shop", "platform": ["ios", "android"], "version": ">=2.3,<2.4", "path_prefix": ["/pay", "/cart"], "percent": 10 });
     let limit = json!({ "retry_percent": 12.5, "min_delay_ms": 2000 });
     let wanted = json!([{ "id": created["id"], "when": when, "limit": limit, "expires_at": created["expires_at"], "release_ms": 60_000 }]);
     assert_eq!((&document["throttles"], &document["revision"]), (&wanted, &created["revision"]));
@@ -69,6 +69,8 @@ fn a_bad_command_publishes_nothing_and_says_why() {
         ("brake --for 1h --reason \x1b[2J", "one line"),
         ("brake --for 1h --reason x --app-version 2.x", "comparisons"),
         ("brake --for 1h --reason x --host x.example:443", "no scheme or port"),
+        ("brake --for 1h --reason x --app-version 2.3,2.4", "matches no version"),
+        ("brake --for 1h --reason x --percent 0", "matches nobody"),
         ("brake --for 1h --reason x --app=", "is empty"),
         ("throttle --for 1h --reason x", "at least one limit"),
         ("throttle --for 1h --reason x --max-attempts 0", "1 means no retries"),

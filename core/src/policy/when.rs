@@ -121,6 +121,10 @@ impl When {
                         "must be comparisons joined by commas, such as \">=2.3, <2.4\"",
                     ));
                     when.unknown = true;
+                } else if !range.as_ref().is_some_and(VersionRange::can_match) {
+                    reader.report(Problem::Unreadable(
+                        "matches no version, since all its comparisons must hold",
+                    ));
                 }
                 *if name == "version" { &mut when.version } else { &mut when.sdk_version } = range;
             }

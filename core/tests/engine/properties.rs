@@ -19,10 +19,9 @@ impl Dice {
 
     /// Each field, half of the time, with one of its values.
     fn table(&mut self, fields: &[(&str, &[i64])]) -> Value {
-        let chosen = fields
-            .iter()
-            .filter_map(|(name, values)| self.0.random_bool(0.5).then(|| (*name, self.pick(values))));
-        chosen.collect()
+        let drawn =
+            fields.iter().map(|(name, values)| (self.pick(&[true, false]), (*name, self.pick(values))));
+        drawn.filter_map(|(chosen, field)| chosen.then_some(field)).collect()
     }
 
     fn app_policy(&mut self) -> Value {
