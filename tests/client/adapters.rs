@@ -23,6 +23,9 @@ impl Middleware for Tagger {
         }
         let number = request.headers()["x-tentativa"].clone();
         request.headers_mut().insert("x-tag", number);
+        // Neither waiting nor keeping a copy may change what Teto makes of the attempt.
+        let _for_a_log = request.try_clone();
+        tokio::time::sleep(Duration::from_millis(1)).await;
         next.run(request, extensions).await
     }
 }
@@ -61,9 +64,11 @@ async fn middleware_resends_a_post_only_if_it_never_left() {
     let closed = ClosedPort::default();
     for stack in stacks() {
         assert_eq!(outcome_in(stack.post(closed.url()).body("x").send().await.unwrap_err()).attempts, 4);
-        let api = Server::new([Reply::status(303).header("location", closed.url())]);
-        let outcome = outcome_in(stack.post(api.url()).body("x").send().await.unwrap_err());
-        assert_eq!((outcome.stop, api.count()), (StopReason::UnsafeToRetry, 1));
+        for status in [303, 307] {
+            let api = Server::new([Reply::status(status).header("location", closed.url())]);
+            let outcome = outcome_in(stack.post(api.url()).body("x").send().await.unwrap_err());
+            assert_eq!((outcome.stop, api.count()), (StopReason::UnsafeToRetry, 1));
+        }
     }
 }
 

@@ -91,3 +91,15 @@ async fn calls_and_attempts_are_counted() {
         wanted.map(|(name, count)| (name.to_owned(), DebugValue::Counter(count)))
     );
 }
+
+#[tokio::test]
+async fn a_signers_error_on_a_retry_is_not_hidden_by_the_earlier_response() {
+    let client = builder()
+        .sign(|attempt| async { if attempt.number() == 0 { Ok(attempt) } else { Err("no token".into()) } });
+    let api = Server::new([Reply::status(504)]);
+    let response = client.build().unwrap().get(api.url()).send().await.unwrap();
+    assert_eq!(
+        (response.status().as_u16(), response.failure_cause().unwrap().to_string().as_str()),
+        (504, "no token")
+    );
+}

@@ -229,3 +229,13 @@ async fn a_post_that_the_server_took_before_going_away_is_not_resent() {
     );
     assert_eq!(resent.len(), 2);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn writes_that_open_an_http2_connection_are_retried_after_a_429() {
+    let (server, _) = ordinary("127.0.0.1", |number| Some(if number == "0" { 429 } else { 200 })).await;
+    let client =
+        builder().policy(quick().budget_enabled(false)).transport(server.trusting()).build().unwrap();
+    for result in join_all((0..20).map(|_| client.post(&server.url).body("sale").send())).await {
+        assert_eq!(result.unwrap().outcome().stop, StopReason::Success);
+    }
+}

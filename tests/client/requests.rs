@@ -155,3 +155,30 @@ async fn the_largest_timeout_is_fine() {
     assert!(client().get(api.url()).timeout(Duration::MAX).send().await.is_ok());
     assert!(api.header("x-teto")[0].ends_with("deadline=999999999999999"));
 }
+
+#[tokio::test]
+async fn one_address_with_no_route_does_not_make_retries_free() {
+    // What reqwest reports when a host's IPv4 address refuses and the machine has no IPv6.
+    let unreachable = tower::util::MapErrLayer::new(|_| {
+        std::io::Error::from(std::io::ErrorKind::NetworkUnreachable).into()
+    });
+    let client =
+        builder().policy(quick().budget_reserve(1)).transport(transport().connector_layer(unreachable));
+    let outcome =
+        *client.build().unwrap().get(ClosedPort::default().url()).send().await.unwrap_err().outcome();
+    assert_eq!((outcome.stop, outcome.failure), (StopReason::BudgetExhausted, Some(FailureKind::Network)));
+}
+
+/// On the main future of a threaded runtime, tokio's own yields look most like reqwest's redirects.
+#[tokio::test(flavor = "multi_thread")]
+async fn a_crowd_of_writes_in_one_task_is_not_taken_for_redirected() {
+    let api = Server::new([Reply::status(429)]);
+    let client = builder().policy(quick().max_attempts(2).budget_enabled(false)).build().unwrap();
+    let mut pending = Vec::from_iter((0..150).map(|_| Box::pin(client.post(api.url()).body("x").send())));
+
+    while !pending.is_empty() {
+        let (result, _, rest) = futures_util::future::select_all(pending).await;
+        assert_eq!(result.unwrap().outcome().stop, StopReason::AttemptsExhausted);
+        pending = rest;
+    }
+}

@@ -18,6 +18,8 @@ pub(super) struct Finished<T> {
     pub(super) reply: Reply<T>,
     pub(super) call: CallInfo,
     pub(super) outcome: Outcome,
+    /// Of the failure that came after `reply`, if one did.
+    pub(super) cause: Option<BoxError>,
 }
 
 /// Runs a call until it stops or `cancel` completes. It is an error only if no response came at all.
@@ -60,7 +62,9 @@ pub(super) async fn drive<T: Transport>(
     };
     let outcome = steps.instrument(span).await;
     match run.last.take() {
-        Some(reply) => Ok(Finished { reply, call: run.call.info().clone(), outcome }),
+        Some(reply) => {
+            Ok(Finished { reply, call: run.call.info().clone(), outcome, cause: run.cause.take() })
+        }
         None => Err(Error::new(What::NoResponse, run.call.info(), outcome, run.cause.take())),
     }
 }
@@ -154,7 +158,7 @@ impl<T> Run<'_, T> {
         match result {
             Ok(reply) => {
                 self.report_parts(Some(&reply), None);
-                self.last = Some(reply);
+                (self.last, self.cause) = (Some(reply), None);
             }
             Err(failure) => {
                 self.report_parts(failure.partial.as_deref(), Some(&failure));

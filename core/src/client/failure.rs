@@ -2,8 +2,10 @@
 
 use std::error::Error as StdError;
 use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, UdpSocket};
 
 use rustls::AlertDescription;
+use tokio::net::lookup_host;
 
 use super::error::{causes, scrub};
 use super::{BoxError, Reply};
@@ -55,7 +57,7 @@ impl Failure {
             FailureKind::Network
         };
         let never_left =
-            error.is_connect() || error.is_request() && (any(is_graceful_go_away) || any(was_not_taken));
+            error.is_connect() || error.is_request() && (any(is_graceful_go_away) || any(is_refused_stream));
         Self { never_left, ..Self::new(kind) }.cause(error)
     }
 }
@@ -85,6 +87,21 @@ fn is_offline(error: &(dyn StdError + 'static)) -> bool {
     matches!(kind, Some(io::ErrorKind::NetworkUnreachable | io::ErrorKind::NetworkDown))
 }
 
+/// Whether none of the host's addresses has a route. reqwest reports only the last one that it tried, so on a
+/// machine with no IPv6 a server that is down would look like a device that is offline.
+pub(super) async fn has_no_route(url: &reqwest::Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    let Ok(mut addresses) = lookup_host((host, url.port_or_known_default().unwrap_or(443))).await else {
+        return false;
+    };
+    // Connecting a UDP socket looks the route up and sends nothing.
+    !addresses.any(|address| {
+        let any: IpAddr =
+            if address.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
+        UdpSocket::bind((any, 0)).and_then(|socket| socket.connect(address)).is_ok()
+    })
+}
+
 /// h2 gives this error only to streams above the last one that the server says it took.
 fn is_graceful_go_away(error: &(dyn StdError + 'static)) -> bool {
     error.downcast_ref().is_some_and(|error: &h2::Error| {
@@ -92,10 +109,8 @@ fn is_graceful_go_away(error: &(dyn StdError + 'static)) -> bool {
     })
 }
 
-/// The server refused the stream, or the connection closed while the request was still in hyper's queue.
-fn was_not_taken(error: &(dyn StdError + 'static)) -> bool {
-    let refused = |error: &h2::Error| {
+fn is_refused_stream(error: &(dyn StdError + 'static)) -> bool {
+    error.downcast_ref().is_some_and(|error: &h2::Error| {
         error.is_remote() && error.is_reset() && error.reason() == Some(h2::Reason::REFUSED_STREAM)
-    };
-    error.downcast_ref().is_some_and(refused) || error.downcast_ref().is_some_and(hyper::Error::is_canceled)
+    })
 }

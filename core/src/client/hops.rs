@@ -2,17 +2,17 @@
 //!
 //! **A connect timeout for each attempt**, since the document may change it.
 //!
-//! **Whether a redirect was followed.** A 429 or a refused connection makes a POST safe to resend only if
-//! it came from the first hop. reqwest's errors do not say, a redirect may lead back to the same URL, and a
-//! redirect policy of ours would replace the app's. Two side effects give it away instead: the first hop
-//! starts connecting in the first poll, and a redirect that turns the request into a GET lets go of the
-//! body while the attempt is still running. A false alarm only costs a POST its retry.
+//! **Whether a write was redirected.** A 429 or a refused connection makes a POST safe to resend only if it
+//! came from the first hop. reqwest's errors do not say, a redirect may lead back to the same URL, and a
+//! redirect policy of ours would replace the app's. Two side effects give it away instead, and either is
+//! enough: the redirect layer wakes its own task between hops, and when it turns the request into a GET it
+//! lets go of the body while the attempt is still running. A false alarm only costs the write its retry.
 
 use std::cell::Cell;
 use std::io;
 use std::pin::pin;
 use std::sync::{Arc, Weak};
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -26,23 +26,22 @@ use super::{Attempt, BoxError};
 const HEAD_START: Duration = Duration::from_millis(5);
 
 tokio::task_local! {
+    /// Set only while the attempt is being polled.
     static WATCH: Watch;
 }
 
 struct Watch {
     connect_timeout: Duration,
     until: Instant,
-    first_poll: Cell<bool>,
-    connected_late: Cell<bool>,
+    woke_itself: Cell<bool>,
 }
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Hops {
     /// The attempt was over in its first poll, before any I/O could finish.
     pub(super) ended_at_once: bool,
-    /// The last connection that it tried to make may not have been for the first hop.
-    pub(super) connected_late: bool,
-    pub(super) dropped_body: bool,
+    /// Always false for an idempotent method, where it would change nothing.
+    pub(super) redirected: bool,
 }
 
 pub(super) async fn watch<F: Future>(
@@ -50,19 +49,37 @@ pub(super) async fn watch<F: Future>(
     send: impl FnOnce(reqwest::Request) -> F,
 ) -> (F::Output, Hops) {
     let Attempt { mut request, until, connect_timeout, .. } = attempt;
-    let body = mark_body(&mut request);
-    let watch =
-        Watch { connect_timeout, until, first_poll: Cell::new(true), connected_late: Cell::new(false) };
-    let mut sending = pin!(send(request));
+    let is_write = !request.method().is_idempotent();
+    let body = is_write.then(|| mark_body(&mut request)).flatten();
+    let (mut sending, mut first_poll) = (pin!(send(request)), true);
     let watched = std::future::poll_fn(|context| {
-        let dropped_body = body.as_ref().is_some_and(|body| body.strong_count() == 0);
-        let poll = sending.as_mut().poll(context);
-        let (ended_at_once, connected_late) = WATCH
-            .try_with(|watch| (watch.first_poll.replace(false), watch.connected_late.get()))
-            .unwrap_or((false, true));
-        poll.map(|output| (output, Hops { ended_at_once, connected_late, dropped_body }))
+        // Read before the poll: the one that ends the attempt drops the body too.
+        let redirected = body.as_ref().is_some_and(|body| body.strong_count() == 0)
+            || WATCH.try_with(|watch| watch.woke_itself.get()).unwrap_or(true);
+        let hops = Hops { ended_at_once: std::mem::take(&mut first_poll), redirected };
+        let tap = is_write.then(|| Waker::from(Arc::new(Tap(context.waker().clone()))));
+        let poll = sending.as_mut().poll(&mut Context::from_waker(tap.as_ref().unwrap_or(context.waker())));
+        poll.map(|output| (output, hops))
     });
-    WATCH.scope(watch, watched).await
+    WATCH.scope(Watch { connect_timeout, until, woke_itself: Cell::new(false) }, watched).await
+}
+
+/// Passes wake-ups on, and notes one that the attempt gives itself in mid-poll.
+struct Tap(Waker);
+
+impl Wake for Tap {
+    /// Channels and timers use up a waker that they have stored.
+    fn wake(self: Arc<Self>) {
+        self.0.wake_by_ref();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        // With no budget left, it is tokio making a busy task yield.
+        if tokio::task::coop::has_budget_remaining() {
+            let _ = WATCH.try_with(|watch| watch.woke_itself.set(true));
+        }
+        self.0.wake_by_ref();
+    }
 }
 
 /// Gives the request the same bytes under a new owner, and returns a way to see when that owner is gone.
@@ -75,7 +92,7 @@ fn mark_body(request: &mut reqwest::Request) -> Option<Weak<reqwest::Body>> {
         }
     }
 
-    if request.method().is_idempotent() || request.body().is_some_and(|body| body.as_bytes().is_none()) {
+    if request.body().is_some_and(|body| body.as_bytes().is_none()) {
         return None;
     }
     let body = Arc::new(request.body_mut().take().unwrap_or_default());
@@ -116,7 +133,6 @@ where
     fn call(&mut self, destination: Destination) -> Self::Future {
         let connecting = self.0.clone().oneshot(destination);
         let Ok(until) = WATCH.try_with(|watch| {
-            watch.connected_late.set(!watch.first_poll.get());
             (Instant::now() + watch.connect_timeout)
                 .min(watch.until.checked_sub(HEAD_START).unwrap_or(watch.until))
         }) else {

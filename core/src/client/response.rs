@@ -5,16 +5,17 @@ use futures_util::{Stream, TryStreamExt};
 use http::{HeaderMap, StatusCode, Version};
 use serde::de::DeserializeOwned;
 
-use super::Error;
 use super::drive::Finished;
 use super::error::{What, scrub, scrub_json};
 use super::transport::Received;
+use super::{BoxError, Error};
 use crate::{CallInfo, Outcome};
 
 /// The last response that a call received, and how the call ended.
 pub struct Response {
     inner: reqwest::Response,
     ending: Ending,
+    failure_cause: Option<BoxError>,
 }
 
 struct Ending {
@@ -29,13 +30,18 @@ impl Ending {
 }
 
 impl Response {
-    pub(super) fn new(Finished { reply, call, outcome }: Finished<Received>) -> Self {
-        Self { inner: reply.into_response(), ending: Ending { call, outcome } }
+    pub(super) fn new(Finished { reply, call, outcome, cause }: Finished<Received>) -> Self {
+        Self { inner: reply.into_response(), ending: Ending { call, outcome }, failure_cause: cause }
     }
 
     /// Why the call stopped, its attempts, and the server's wait hint.
     pub fn outcome(&self) -> &Outcome {
         &self.ending.outcome
+    }
+
+    /// Why a later attempt got no response, when the outcome has a `failure` and the cause is known.
+    pub fn failure_cause(&self) -> Option<&(dyn std::error::Error + Send + Sync + 'static)> {
+        self.failure_cause.as_deref()
     }
 
     /// The status.
@@ -67,7 +73,12 @@ impl Response {
     pub fn error_for_status(self) -> Result<Self, Error> {
         match self.status() {
             status if status.as_u16() < 400 => Ok(self),
-            status => Err(Error::new(What::Status(status), &self.ending.call, self.ending.outcome, None)),
+            status => Err(Error::new(
+                What::Status(status),
+                &self.ending.call,
+                self.ending.outcome,
+                self.failure_cause,
+            )),
         }
     }
 
@@ -83,7 +94,7 @@ impl Response {
 
     /// The body, read as JSON.
     pub async fn json<T: DeserializeOwned>(self) -> Result<T, Error> {
-        let Self { inner, ending } = self;
+        let Self { inner, ending, .. } = self;
         let body = inner.bytes().await.map_err(|error| ending.body_error(error))?;
         serde_json::from_slice(&body)
             .map_err(|error| Error::new(What::Json, &ending.call, ending.outcome, Some(scrub_json(&error))))
@@ -102,7 +113,7 @@ impl Response {
 
 /// The [`Outcome`] goes into the response's extensions.
 impl From<Response> for reqwest::Response {
-    fn from(Response { mut inner, ending }: Response) -> Self {
+    fn from(Response { mut inner, ending, .. }: Response) -> Self {
         inner.extensions_mut().insert(ending.outcome);
         inner
     }

@@ -7,6 +7,7 @@ use http_body_util::{BodyExt, BodyStream, StreamBody};
 use reqwest::{Body, ResponseBuilderExt};
 use tokio::time::{Instant, timeout_at};
 
+use super::failure::has_no_route;
 use super::{Attempt, Failure, Reply, hops};
 use crate::FailureKind;
 use crate::engine::wants_more_of_error_body;
@@ -86,15 +87,21 @@ where
     let (until, mut asked) = (attempt.until, attempt.request.url().clone());
     asked.set_fragment(None);
     let (response, hops) = hops::watch(attempt, |request| in_time(until, execute(request))).await;
-    let response = response.map_err(|failure| Failure {
-        never_left: failure.never_left || hops.ended_at_once && failure.kind == FailureKind::InvalidRequest,
-        redirected: hops.dropped_body
-            || hops.connected_late && failure.kind != FailureKind::ConnectionRetired,
-        ..failure
-    })?;
+    let response = match response {
+        Ok(response) => response,
+        Err(mut failure) => {
+            failure.never_left |= hops.ended_at_once && failure.kind == FailureKind::InvalidRequest;
+            if failure.kind == FailureKind::Offline
+                && timeout_at(until, has_no_route(&asked)).await != Ok(true)
+            {
+                failure.kind = FailureKind::Network;
+            }
+            return Err(Failure { redirected: hops.redirected, ..failure });
+        }
+    };
 
     let url = response.url().clone();
-    let redirected = hops.dropped_body || url != asked;
+    let redirected = hops.redirected || url != asked;
     let (mut head, mut body) = http::Response::from(response).into_parts();
     let (status, headers) = (head.status, std::mem::take(&mut head.headers));
     let wants_more = |read: &[u8]| match reading {

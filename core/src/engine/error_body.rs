@@ -3,9 +3,11 @@
 use std::fmt;
 
 use serde::Deserializer;
-use serde::de::{IgnoredAny, MapAccess, Visitor};
+use serde::de::{MapAccess, Visitor};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
+use crate::reader::parse_json;
 use crate::time::parse_seconds;
 
 const PEEK_BYTES: usize = 64 * 1024;
@@ -40,7 +42,9 @@ impl ErrorBody {
             peek = rest;
         }
         let mut found = Self::default();
-        let mut json = serde_json::Deserializer::from_slice(without_mark(peek));
+        // A message in Latin-1 must not cost us the fields beside it.
+        let text = String::from_utf8_lossy(without_mark(peek));
+        let mut json = serde_json::Deserializer::from_slice(text.as_bytes());
         match json.deserialize_map(&mut found).and_then(|()| json.end()) {
             Ok(()) => found,
             Err(error) if error.is_eof() && cut_by_us => found,
@@ -58,25 +62,27 @@ impl<'de> Visitor<'de> for &mut ErrorBody {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<(), A::Error> {
-        while let Some(name) = fields.next_key::<String>()? {
+        // Raw, because a value that serde cannot hold (1e999, half a surrogate pair) would end the whole read.
+        while let Some((name, value)) = fields.next_entry::<String, &RawValue>()? {
+            let parsed = || parse_json(value.get()).unwrap_or_default();
             match name.as_str() {
-                "repetivel" => self.retryable = fields.next_value::<Value>()?.as_bool(),
-                "erro" => self.version_retired = fields.next_value::<Value>()? == "versao_minima",
-                "tentar_apos_s" => self.wait_ms = wait_ms(&fields.next_value()?),
-                _ => drop(fields.next_value::<IgnoredAny>()?),
+                "repetivel" => self.retryable = parsed().as_bool(),
+                "erro" => self.version_retired = parsed() == "versao_minima",
+                "tentar_apos_s" => self.wait_ms = wait_ms(value.get()).filter(|&ms| ms > 0),
+                _ => {}
             }
         }
         Ok(())
     }
 }
 
-fn wait_ms(seconds: &Value) -> Option<u64> {
-    let ms = match seconds {
-        Value::String(text) => parse_seconds(text.trim())?,
+fn wait_ms(json: &str) -> Option<u64> {
+    match parse_json(json) {
+        Ok(Value::String(text)) => parse_seconds(text.trim()),
         // The small step keeps float noise (1.1 × 1000 is just over 1100) from rounding up.
-        _ => (seconds.as_f64()? * 1000.0 - 1e-6).ceil() as u64,
-    };
-    (ms > 0).then_some(ms)
+        Ok(seconds) => Some((seconds.as_f64()? * 1000.0 - 1e-6).ceil() as u64),
+        Err(_) => json.starts_with(|c: char| c.is_ascii_digit()).then_some(u64::MAX),
+    }
 }
 
 #[cfg(test)]
@@ -100,6 +106,15 @@ mod tests {
         ] {
             assert_eq!(read(text), ErrorBody::default(), "{text}");
         }
+    }
+
+    #[test]
+    fn one_odd_value_does_not_hide_the_others() {
+        for odd in [&b"\"erro\":\"n\xe3o\""[..], br#""erro":"\ud800""#, br#""tentar_apos_s":-1e999"#] {
+            let body = [b"{", odd, br#","repetivel":false}"#].concat();
+            assert_eq!(ErrorBody::read(&body), ErrorBody { retryable: Some(false), ..Default::default() });
+        }
+        assert_eq!(ErrorBody::read(br#"{"tentar_apos_s":1e999}"#).wait_ms, Some(u64::MAX));
     }
 
     #[test]

@@ -59,7 +59,9 @@ impl Effective {
             let held = bound.filter(|&(bound, by)| by != Layer::Default && field.is_looser(value, bound));
             self.values[field as usize] = held.unwrap_or((value, layer));
         }
-        if let Some(pool) = &policy.pool {
+        // Another name would be another budget, so a pool that the app named is a bound too.
+        let pool_is_bound = layer.is_remote() && self.pool.as_ref().is_some_and(|(_, by)| !by.is_remote());
+        if let Some(pool) = policy.pool.as_ref().filter(|_| !pool_is_bound) {
             self.pool = Some((pool.clone(), layer));
         }
         if let Some(min_version) = &policy.min_version {

@@ -131,6 +131,9 @@ impl When {
         });
         when.unknown |= !all_known;
         when.check(reader);
+        for (subject, values) in &mut when.lists {
+            values.retain(|value| subject.fault_in(value).is_none());
+        }
         when
     }
 

@@ -149,3 +149,24 @@ fn a_throttle_ends_on_the_hosts_clock_when_the_devices_is_wrong() {
         assert_eq!(rig.value("max_attempts"), "4");
     }
 }
+
+#[test]
+fn an_old_date_does_not_bring_an_old_document_back() {
+    let mut rig = Rig::new(no_budget());
+    rig.publish(revision(START, 2));
+    for replayed in [revision(START - 3 * DAY, 3), revision(START, 2), revision(START - 3 * DAY, 3)] {
+        assert_eq!(
+            rig.refresh(document(replayed).header("date", http_date(START - 3 * DAY))),
+            Ok(Some(START))
+        );
+    }
+}
+
+#[test]
+fn a_blank_condition_matches_nothing() {
+    for when in [json!({ "path_prefix": "" }), json!({ "host": "" }), json!({ "method": [] })] {
+        let mut rig = Rig::new(no_budget());
+        rig.publish(json!({ "schema": 1, "rules": [{ "when": when, "set": { "max_attempts": 1 } }] }));
+        assert_eq!(rig.attempts(), 4, "{when}");
+    }
+}

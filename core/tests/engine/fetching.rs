@@ -170,3 +170,10 @@ fn without_a_key_a_fetch_may_not_be_redirected_to_plain_http() {
         .map(|url| engine.may_fetch(url));
     assert_eq!(allowed, [true, true, false]);
 }
+
+#[test]
+fn shedding_stops_a_retry_that_is_waiting() {
+    let mut rig = stale(json!({}));
+    rig.host(document(throttled(json!({ "shed_percent": 100 }))).taking(50));
+    assert_eq!(rig.get(&[status(503).header("retry-after", 5)]).summary(), ("throttled", 1));
+}

@@ -142,3 +142,10 @@ fn a_version_that_cannot_be_read_matches_no_range_and_is_never_refused() {
     rig.publish(json!({ "schema": 1, "policy": { "min_version": "99" }, "rules": [rule] }));
     assert_eq!(rig.attempts(), 4);
 }
+
+#[test]
+fn a_document_cannot_move_calls_out_of_a_pool_that_the_app_named() {
+    let mut rig = Rig::new(json!({ "pool": "mine" }));
+    rig.publish(json!({ "schema": 1, "policy": { "pool": "a" }, "rules": [{ "set": { "pool": "b" } }] }));
+    assert_eq!(rig.value("pool"), "mine");
+}

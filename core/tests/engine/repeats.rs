@@ -119,3 +119,14 @@ fn a_brake_does_not_reach_back_to_a_call_that_may_have_succeeded_since() {
     rig.publish(throttled(json!({ "max_attempts": 1, "repeat_window_ms": 30_000 })));
     assert_eq!(rig.get(&[status(200)]).summary(), ("success", 1));
 }
+
+#[test]
+fn a_repeat_that_is_waiting_stays_one_when_the_window_closes() {
+    let mut rig = Rig::new(json!({ "repeat_window_ms": 1000 }));
+    rig.publish(json!({ "schema": 1, "refresh": { "interval_ms": 1000 } }));
+    let keyed = || CallOptions::new().generate_idempotency_key();
+    let first = rig.call("POST", API, keyed().max_attempts(1), &[status(503).header("retry-after", 5)]);
+    let repeat = &rig.call("POST", API, keyed(), &[status(200)]).sent[0];
+    assert!(repeat.at >= 5000 && repeat.attempt.number == 1, "{repeat:?}");
+    assert_eq!(repeat.header("idempotency-key"), first.sent[0].header("idempotency-key"));
+}

@@ -15,16 +15,20 @@ impl Call {
         if let Some((_, layer)) = policy.min_version.as_ref().filter(|_| self.is_outdated(policy)) {
             return self.refuse(StopReason::UpgradeRequired, *layer, context);
         }
-        if self.admit_roll * 100.0 < policy.number(Field::ShedPercent) {
+        if self.is_shed(policy) {
             return self.refuse(StopReason::Shed, policy.layer(Field::ShedPercent), context);
         }
         if context.now.steady_ms >= context.deadline {
             return Decision::Stop(StopReason::Deadline);
         }
-        match self.remembered(context).copied() {
+        match self.remembered(context).copied().or(self.continues) {
             Some(earlier) => self.admit_repeat(earlier, context),
             None => Decision::Send,
         }
+    }
+
+    pub(super) fn is_shed(&self, policy: &Effective) -> bool {
+        self.admit_roll * 100.0 < policy.number(Field::ShedPercent)
     }
 
     /// The document may have changed its mind, so a refusal that comes from it waits for a fresh one.
@@ -32,7 +36,7 @@ impl Call {
         by.is_remote().then(|| self.wait_for_config(context)).flatten().unwrap_or(Decision::Stop(reason))
     }
 
-    /// Nothing is taken until the repeat is sent: while it waits, the window may close or be lifted.
+    /// Nothing is taken until the repeat is sent, and each time it wakes it is judged again.
     fn admit_repeat(&mut self, earlier: GaveUp, context: &mut Context<'_>) -> Decision {
         let now_ms = context.now.steady_ms;
         let due = match earlier.not_before.checked_sub(self.began) {
@@ -52,6 +56,8 @@ impl Call {
             }
             return decision;
         };
+        // The window may close during the wait, and the hint, the count and the key must outlast it.
+        self.continues = Some(earlier);
         if now_ms < due {
             return Decision::WaitUntil(due);
         }
@@ -64,7 +70,7 @@ impl Call {
             self.lineage.generated_key.map(|own| earlier.lineage.generated_key.unwrap_or(own));
         self.lineage = earlier.lineage;
         self.lineage.generated_key = generated_key;
-        self.is_repeat = true;
+
         Decision::Send
     }
 
@@ -77,7 +83,8 @@ impl Call {
         let window_ms = context.policy.whole(Field::RepeatWindow);
         let earlier = context.state.repeats.get_mut(&self.repeat_key(context.policy)?)?;
         let counts = earlier.pending_round.is_none_or(|round| round == context.state.schedule.last_news);
-        (counts && context.now.steady_ms.saturating_sub(earlier.at) < window_ms).then_some(earlier)
+        let in_window = counts && context.now.steady_ms.saturating_sub(earlier.at) < window_ms;
+        (in_window || self.continues.is_some()).then_some(earlier)
     }
 
     /// The round of fetching that is under way, if its document would govern this call.
@@ -87,7 +94,7 @@ impl Call {
 
     /// Repeats of one call that run side by side keep one count, so together they stay under its cap.
     pub(super) fn share_count(&mut self, context: &mut Context<'_>) {
-        if self.is_repeat
+        if self.continues.is_some()
             && let Some(earlier) = self.remembered(context)
         {
             self.lineage.number = self.lineage.number.max(earlier.lineage.number);

@@ -13,7 +13,7 @@ use std::time::Duration;
 use self::retry::Failed;
 use super::classify::{Safety, classify, is_idempotent};
 use super::config::{Gate, Live};
-use super::repeats::{Identity, Lineage};
+use super::repeats::{GaveUp, Identity, Lineage};
 use super::resolve::{Effective, resolve};
 use super::settings::NOT_A_URL;
 use super::storage::Kind;
@@ -45,8 +45,8 @@ pub struct Call {
     admit_roll: f64,
     /// `None` until the host has been asked.
     identity: Option<Option<Identity>>,
-    /// It continues a call that gave up.
-    is_repeat: bool,
+    /// The call that it continues, from the moment that it is let through as a repeat.
+    continues: Option<GaveUp>,
     /// The config fetch that the next attempt or refusal is waiting for.
     gate: Option<Gate>,
     /// The pool whose budget has paid for a retry that is not sent yet.
@@ -112,7 +112,7 @@ impl Call {
             lineage: Lineage { number: 0, retry_roll, generated_key, may_have_been_processed: false },
             admit_roll,
             identity: None,
-            is_repeat: false,
+            continues: None,
             gate: None,
             paid_by: None,
             event: None,

@@ -64,6 +64,10 @@ impl Call {
         if let Some(reason) = first.or_else(|| Self::cap_reached(&self.lineage, context.policy)) {
             return Err(reason);
         }
+        // Shedding that began after the first attempt.
+        if self.is_shed(context.policy) {
+            return Err(StopReason::Throttled);
+        }
         if !failed.planned && !self.can_pay(failed.classified.free_retry, context) {
             return Err(StopReason::BudgetExhausted);
         }

@@ -48,7 +48,10 @@ impl Held {
 
     /// Whether this document stays, rather than giving way to `other`.
     pub(in crate::engine) fn outranks(&self, other: &Held, unix_ms: u64) -> bool {
-        self.floor(other.corrected(unix_ms)).is_some_and(|floor| match other.document().revision {
+        // The latest of all the clocks, since `Date` is not signed: an old one must not make a typo of this revision.
+        let latest =
+            unix_ms.max(self.confirmed_at).max(self.corrected(unix_ms)).max(other.corrected(unix_ms));
+        self.floor(latest).is_some_and(|floor| match other.document().revision {
             Some(revision) => revision < floor,
             // A signed document with no revision could be replayed at any time.
             None => other.opened.signed,
