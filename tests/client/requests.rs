@@ -182,3 +182,13 @@ async fn a_crowd_of_writes_in_one_task_is_not_taken_for_redirected() {
         pending = rest;
     }
 }
+
+#[tokio::test]
+async fn any_write_that_was_redirected_may_have_been_processed() {
+    let closed = ClosedPort::default();
+    let api = Server::new([Reply::status(303).header("location", closed.url())]);
+    for method in [http::Method::POST, http::Method::PATCH, http::Method::PUT, http::Method::DELETE] {
+        let error = client().request(method, api.url()).send().await.unwrap_err();
+        assert!(error.outcome().may_have_been_processed, "{error}");
+    }
+}

@@ -40,7 +40,7 @@ struct Watch {
 pub(super) struct Hops {
     /// The attempt was over in its first poll, before any I/O could finish.
     pub(super) ended_at_once: bool,
-    /// Always false for an idempotent method, where it would change nothing.
+    /// Always false for a read, which changes nothing at the server and is always safe to resend.
     pub(super) redirected: bool,
 }
 
@@ -49,7 +49,7 @@ pub(super) async fn watch<F: Future>(
     send: impl FnOnce(reqwest::Request) -> F,
 ) -> (F::Output, Hops) {
     let Attempt { mut request, until, connect_timeout, .. } = attempt;
-    let is_write = !request.method().is_idempotent();
+    let is_write = !request.method().is_safe();
     let body = is_write.then(|| mark_body(&mut request)).flatten();
     let (mut sending, mut first_poll) = (pin!(send(request)), true);
     let watched = std::future::poll_fn(|context| {
