@@ -64,14 +64,19 @@ impl Folder {
     }
 
     pub fn has_lost_its_policy(&self) -> bool {
-        self.0.join(HISTORY).exists() && !self.policy().exists()
+        self.has_lost(POLICY)
+    }
+
+    /// Whether the file is missing from a folder that a server has already used.
+    fn has_lost(&self, name: &str) -> bool {
+        self.0.join(HISTORY).exists() && !self.0.join(name).exists()
     }
 
     /// Creates what is missing and returns the names. It never replaces a file.
     /// `policy` is written in place of the template.
     pub fn fill(&self, policy: Option<String>) -> Result<Vec<&'static str>> {
         ensure!(
-            self.0.join(KEY).exists() || !self.0.join(HISTORY).exists(),
+            !self.has_lost(KEY),
             "{} has a history but no {KEY}, and clients pinned to the old key would refuse a new one; \
              restore the key, or move {HISTORY} away to start again",
             self.0.display()
@@ -131,11 +136,7 @@ impl Folder {
     fn secret(&self, name: &str) -> Result<String> {
         let path = self.0.join(name);
         let bytes = match read_file(&path) {
-            Err(error)
-                if error.kind() == io::ErrorKind::NotFound
-                    && name == KEY
-                    && self.0.join(HISTORY).exists() =>
-            {
+            Err(error) if error.kind() == io::ErrorKind::NotFound && name == KEY && self.has_lost(KEY) => {
                 bail!(
                     "{} is missing; restore it from a backup, since pinned clients accept no other key",
                     path.display()

@@ -116,15 +116,17 @@ impl When {
                 when.percent = reader.number(value).map(|percent| reader.clamp(percent, (0.0, 100.0)));
             } else if let Some(text) = reader.text(value) {
                 let range = VersionRange::parse(text);
-                if range.is_none() {
-                    reader.report(Problem::Unreadable(
-                        "must be comparisons joined by commas, such as \">=2.3, <2.4\"",
-                    ));
-                    when.unknown = true;
-                } else if !range.as_ref().is_some_and(VersionRange::can_match) {
-                    reader.report(Problem::Unreadable(
+                match &range {
+                    Some(range) if range.can_match() => {}
+                    Some(_) => reader.report(Problem::Unreadable(
                         "matches no version, since all its comparisons must hold",
-                    ));
+                    )),
+                    None => {
+                        reader.report(Problem::Unreadable(
+                            "must be comparisons joined by commas, such as \">=2.3, <2.4\"",
+                        ));
+                        when.unknown = true;
+                    }
                 }
                 *if name == "version" { &mut when.version } else { &mut when.sdk_version } = range;
             }

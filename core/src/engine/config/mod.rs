@@ -229,7 +229,7 @@ impl Engine {
         }
         let event = same.is_none().then(|| applied(&candidate));
         if event.is_some() {
-            state.schedule.last_news = state.schedule.ended + 1;
+            state.schedule.note_news();
         }
         self.set_live(state, live.install_id, Some(candidate));
         event

@@ -81,13 +81,22 @@ impl Schedule {
 
     /// The number of the round that is under way.
     pub(in crate::engine) fn current_round(&self) -> Option<u64> {
-        self.round.as_ref().map(|_| self.ended + 1)
+        self.round.as_ref().map(|_| self.next_to_end())
+    }
+
+    /// Records that the round under way has brought another document.
+    pub(super) fn note_news(&mut self) {
+        self.last_news = self.next_to_end();
+    }
+
+    fn next_to_end(&self) -> u64 {
+        self.ended + 1
     }
 
     /// Returns what `ended` will be once a round begun after now has ended.
     pub(super) fn ask(&mut self) -> u64 {
         self.app_asked = true;
-        self.ended + 1 + u64::from(self.round.is_some())
+        self.next_to_end() + u64::from(self.round.is_some())
     }
 
     pub(in crate::engine) fn gate(&self, latest: u64) -> Option<Gate> {
