@@ -37,6 +37,10 @@ pub mod document;
 pub mod engine;
 mod error;
 mod event;
+// For the bindings. It is not part of the stable API.
+#[cfg(feature = "native")]
+#[doc(hidden)]
+pub mod native;
 mod outcome;
 mod policy;
 mod reader;

@@ -79,6 +79,28 @@ pub enum FailureKind {
     TooLarge,
 }
 
+impl FailureKind {
+    /// The name that every runtime uses, such as `invalid_request`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Timeout => "timeout",
+            Self::Network => "network",
+            Self::Offline => "offline",
+            Self::ConnectionRetired => "connection_retired",
+            Self::Certificate => "certificate",
+            Self::InvalidRequest => "invalid_request",
+            Self::TooLarge => "too_large",
+        }
+    }
+
+    /// For hosts: the kind that [`as_str`](Self::as_str) gives this name.
+    pub fn named(name: &str) -> Option<Self> {
+        use FailureKind::*;
+        let all = [Timeout, Network, Offline, ConnectionRetired, Certificate, InvalidRequest, TooLarge];
+        all.into_iter().find(|kind| kind.as_str() == name)
+    }
+}
+
 impl fmt::Display for FailureKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {

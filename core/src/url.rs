@@ -56,6 +56,22 @@ pub(crate) fn normal_host(host: &str) -> Option<String> {
     (!host.is_empty() && host.chars().all(allowed)).then(|| host.to_ascii_lowercase())
 }
 
+/// A transport's message, with the query and the credentials taken out of any URL that it quotes.
+pub(crate) fn without_secrets(message: &str) -> String {
+    let mut clean = String::new();
+    for word in message.split_inclusive(' ') {
+        let kept = word.split_once('?').map_or(word, |(before, _)| before);
+        match kept.split_once("://") {
+            Some((scheme, rest)) => clean.extend([scheme, "://", rest.rsplit('@').next().unwrap_or(rest)]),
+            None => clean.push_str(kept),
+        }
+        if word.ends_with(' ') && !clean.ends_with(' ') {
+            clean.push(' ');
+        }
+    }
+    clean
+}
+
 /// Whether `path` begins with the whole segments of `prefix`, however either is percent-encoded.
 pub(crate) fn has_path_prefix(path: &str, prefix: &str) -> bool {
     let mut segments = path.split('/').skip(1);
@@ -99,6 +115,14 @@ mod tests {
         {
             assert_eq!(Location::parse(url), None, "{url}");
         }
+    }
+
+    #[test]
+    fn a_message_loses_the_secrets_of_the_urls_in_it() {
+        assert_eq!(
+            without_secrets("GET https://me:p@ss@example.com/a?key=1 failed at /b?key=2 again"),
+            "GET https://example.com/a failed at /b again"
+        );
     }
 
     #[test]

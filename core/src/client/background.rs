@@ -4,22 +4,17 @@
 //! busiest thing in the process, just when the switch has to get through.
 
 use std::sync::{Arc, Mutex, PoisonError, mpsc as blocking};
-use std::time::Duration;
 use std::{io, thread};
 
 use tokio::sync::futures::Notified;
 use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::time::sleep;
 
-use super::clock;
 use super::fetch::Fetcher;
 use super::observe::Observer;
-use super::store::Store;
 use crate::engine::{Engine, FetchStep};
+use crate::native::{LAST_WRITE, Store, clock};
 use crate::{FetchError, SetupError};
-
-/// How long dropping the client waits for the last write. Without it a short program would store nothing.
-const LAST_WRITE: Duration = Duration::from_millis(250);
 
 pub(super) struct Background {
     engine: Engine,
@@ -166,7 +161,8 @@ impl Worker {
             };
             if let Some(store) = store.clone() {
                 // A slow disk must not hold up a fetch.
-                let _ = tokio::task::spawn_blocking(move || store.save_changes()).await;
+                let trouble = tokio::task::spawn_blocking(move || store.save_changes()).await;
+                self.observer.emit(trouble.unwrap_or_default());
             }
             if closing {
                 return;

@@ -9,9 +9,9 @@ use super::background::Background;
 use super::error::describe;
 use super::fetch::Fetcher;
 use super::observe::Observer;
-use super::store::Store;
 use super::{Attempt, AttemptResult, BoxError, Classifier, Client, Inner, Signer, hops};
-use crate::engine::{Engine, Settings};
+use crate::engine::{Engine, MAX_BODY_BYTES, Settings};
+use crate::native::{self, Store};
 use crate::{Event, Policy, Rule, SetupError, Verdict};
 
 /// Sets up a [`Client`]. Mistakes are reported by [`build`](Self::build), with the name of the field.
@@ -37,7 +37,7 @@ impl ClientBuilder {
             config_transport: None,
             base_url: None,
             default_headers: HeaderMap::new(),
-            max_body_bytes: 128 * 1024 * 1024,
+            max_body_bytes: MAX_BODY_BYTES,
             state_dir: None,
             classifier: None,
             signer: None,
@@ -173,15 +173,13 @@ impl ClientBuilder {
     /// Reads the stored state and starts the first config fetch. It needs no runtime and never waits for
     /// the network.
     pub fn build(self) -> Result<Client, SetupError> {
-        let mut seed = [0; 32];
-        getrandom::fill(&mut seed)
-            .map_err(|error| SetupError::new("seed", format!("cannot be drawn: {error}")))?;
-        let engine = Engine::new(self.settings.clone(), seed)?;
+        let engine = Engine::new(self.settings.clone(), native::seed()?)?;
         let base_url = self.base_url.as_deref().map(checked_base_url).transpose()?;
         let http =
             finish("transport", self.transport.unwrap_or_default().connector_layer(hops::ConnectLayer))?;
         let fetcher = Fetcher::new(&engine, &self.settings, self.config_transport)?;
-        let store = self.state_dir.map(|folder| Store::open(folder, engine.clone(), self.observer.clone()));
+        let store = self.state_dir.map(|folder| Store::new(&folder, engine.clone()));
+        self.observer.emit(store.iter().flat_map(Store::restore));
         Ok(Client(Arc::new(Inner {
             background: Background::start(&engine, &self.observer, fetcher, store)?,
             engine,

@@ -12,8 +12,6 @@ use crate::engine::{Answer, Engine, Fetch, Settings};
 use crate::url::Location;
 use crate::{Event, SetupError};
 
-const MAX_REDIRECTS: usize = 5;
-
 pub(super) struct Fetcher {
     engine: Engine,
     http: reqwest::Client,
@@ -35,12 +33,9 @@ impl Fetcher {
         });
         let judge = engine.clone();
         let redirects = redirect::Policy::custom(move |hop| {
-            if hop.previous().len() > MAX_REDIRECTS {
-                hop.error("too many redirects")
-            } else if judge.may_fetch(hop.url().as_str()) {
-                hop.follow()
-            } else {
-                hop.error("with no public key, the document must come from https or loopback")
+            match judge.redirect_refusal(hop.url().as_str(), hop.previous().len()) {
+                Some(why) => hop.error(why),
+                None => hop.follow(),
             }
         });
         // A fleet that kept connections open between polls would fill the config host with idle sockets.

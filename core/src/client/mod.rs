@@ -3,7 +3,6 @@
 mod attempt;
 mod background;
 mod builder;
-mod clock;
 mod drive;
 mod error;
 mod failure;
@@ -14,7 +13,6 @@ mod middleware;
 mod observe;
 mod request;
 mod response;
-mod store;
 mod transport;
 
 use std::fmt;
@@ -32,6 +30,7 @@ use self::observe::Observer;
 pub use self::request::RequestBuilder;
 pub use self::response::Response;
 use crate::engine::Engine;
+use crate::native::clock;
 use crate::{Explanation, FetchError, Outcome, Status, Verdict};
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;

@@ -15,8 +15,11 @@ pub(super) struct Observer {
 }
 
 impl Observer {
-    pub(super) fn emit(&self, event: Option<Event>) {
-        let Some(event) = event else { return };
+    pub(super) fn emit(&self, events: impl IntoIterator<Item = Event>) {
+        events.into_iter().for_each(|event| self.emit_one(event));
+    }
+
+    fn emit_one(&self, event: Event) {
         match &event {
             Event::Retry { .. } | Event::Stop { .. } => tracing::debug!(target: "teto", "{event}"),
             Event::ConfigApplied { .. } => tracing::info!(target: "teto", "{event}"),

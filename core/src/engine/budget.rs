@@ -13,10 +13,10 @@ const DECAY_MS: f64 = (10 * SECOND) as f64;
 /// Five deposits of 0.2 must buy a retry, whichever way floats round.
 const ALMOST_ONE: f64 = 1.0 - 1e-9;
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(super) struct Budgets(Table<String, Account, MAX_POOLS>);
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Account {
     tokens: f64,
     /// As the policy last had it.

@@ -10,7 +10,8 @@ use serde_json::value::RawValue;
 use crate::reader::parse_json;
 use crate::time::parse_seconds;
 
-const PEEK_BYTES: usize = 64 * 1024;
+/// The engine never looks further than this into an API's body.
+pub const PEEK_BYTES: usize = 64 * 1024;
 
 /// For a host that streams bodies: whether to read on before it reports a response with this `status`,
 /// having read `body` so far.

@@ -32,7 +32,7 @@ use self::budget::Budgets;
 pub use self::call::Call;
 pub use self::config::{Fetch, FetchStep, RefreshTicket};
 use self::config::{Live, Schedule};
-pub use self::error_body::wants_more_of_error_body;
+pub use self::error_body::{PEEK_BYTES, wants_more_of_error_body};
 pub use self::repeats::Identity;
 use self::repeats::Repeats;
 pub use self::settings::Settings;
@@ -41,6 +41,9 @@ pub use self::step::{Answer, Attempt, Report, Request, Step};
 use self::storage::Unsaved;
 pub use self::storage::{MAX_RECORD_BYTES, Record};
 use crate::{CallOptions, SetupError};
+
+/// The most that a whole body may hold, unless the app says otherwise.
+pub const MAX_BODY_BYTES: usize = 128 * 1024 * 1024;
 
 /// A reading of the host's two clocks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -74,7 +77,7 @@ pub struct Now {
 pub struct Engine(Arc<Shared>);
 
 struct Shared {
-    setup: Setup,
+    setup: Arc<Setup>,
     /// Replaced only while `state` is locked; read with no lock.
     live: ArcSwap<Live>,
     state: Mutex<State>,
@@ -102,8 +105,26 @@ impl Engine {
     /// random source.
     pub fn new(settings: Settings, seed: [u8; 32]) -> Result<Self, SetupError> {
         let setup = Setup::check(settings)?;
-        // Each use gets its own stream, so that observed jitter says nothing about generated keys.
         let live = Live::new(&setup, digest::number(&[b"install", &seed]), None);
+        Ok(Self::assemble(Arc::new(setup), live, seed))
+    }
+
+    /// The engine for a forked child: the same install, document and budgets, with jitter and keys of its own.
+    ///
+    /// It waits for no lock, since a thread that the fork left behind may hold one for ever. For that reason
+    /// the child must not use this engine again, or drop its calls.
+    pub fn forked(&self, seed: [u8; 32]) -> Self {
+        let (setup, live) = (self.0.setup.clone(), self.0.live.load());
+        let live = Live::new(&setup, live.install_id, live.held.clone());
+        let child = Self::assemble(setup, live, seed);
+        if let Ok(parent) = self.0.state.try_lock() {
+            child.lock().budgets = parent.budgets.clone();
+        }
+        child
+    }
+
+    fn assemble(setup: Arc<Setup>, live: Live, seed: [u8; 32]) -> Self {
+        // Each use gets its own stream, so that observed jitter says nothing about generated keys.
         let state = State {
             random: Xoshiro256PlusPlus::seed_from_u64(digest::number(&[b"jitter", &seed])),
             keys: stamp::KeyMaker::new(seed),
@@ -113,7 +134,7 @@ impl Engine {
             unsaved: Unsaved::default(),
         };
         let (live, state) = (ArcSwap::from_pointee(live), Mutex::new(state));
-        Ok(Self(Arc::new(Shared { setup, live, state, wake: AtomicBool::new(false) })))
+        Self(Arc::new(Shared { setup, live, state, wake: AtomicBool::new(false) }))
     }
 
     /// Starts a call. Its deadline runs from `now`.

@@ -3,7 +3,7 @@
 use std::borrow::Borrow;
 
 /// Rows sorted by key: far less code in a phone or a browser than a hash or tree map.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) struct Table<K, V, const ROWS: usize>(Vec<(K, V)>);
 
 /// When a table is full, the rows worth least go.

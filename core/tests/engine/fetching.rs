@@ -167,8 +167,64 @@ fn an_origin_that_is_not_ours_cannot_cause_a_fetch() {
 fn without_a_key_a_fetch_may_not_be_redirected_to_plain_http() {
     let engine = Rig::new(json!({})).engine;
     let allowed = ["https://cdn.example.com/c", "http://localhost/c", "http://cdn.example.com/c"]
-        .map(|url| engine.may_fetch(url));
+        .map(|url| engine.redirect_refusal(url, 5).is_none());
     assert_eq!(allowed, [true, true, false]);
+    assert_eq!(engine.redirect_refusal("https://cdn.example.com/c", 6), Some("too many redirects"));
+}
+
+#[test]
+fn a_paused_client_fetches_at_start_on_failure_and_on_its_return_but_does_not_poll() {
+    let mut rig = Rig::new(json!({}));
+    rig.engine.pause();
+    rig.sleep(HOUR);
+    assert_eq!(rig.fetches.len(), 1);
+    rig.host(document(throttled(json!({ "max_attempts": 1 }))).header("date", http_date(START)));
+    assert_eq!((rig.attempts(), rig.fetches.len()), (1, 2));
+    rig.sleep(2 * SECOND);
+    rig.engine.resume();
+    rig.sleep(1);
+    assert_eq!(rig.fetches.len(), 3);
+    rig.sleep(73 * SECOND);
+    assert_eq!(rig.fetches.len(), 4);
+}
+
+#[test]
+fn an_app_that_comes_and_goes_cannot_flood_the_config_host() {
+    let mut rig = stale(json!({}));
+    rig.engine.resume();
+    rig.sleep(SECOND);
+    assert_eq!(rig.fetches.len(), 1, "it was not paused");
+    let flicker = |rig: &mut Rig| {
+        for _ in 0..200 {
+            rig.engine.pause();
+            rig.engine.resume();
+            rig.sleep(50);
+        }
+    };
+    flicker(&mut rig);
+    assert!(rig.fetches.len() > 9 && gaps(&rig).iter().all(|&gap| gap >= SECOND));
+    rig.host(status(503).header("retry-after", 60));
+    let before = rig.fetches.len();
+    flicker(&mut rig);
+    assert_eq!(rig.fetches.len(), before + 1);
+}
+
+#[test]
+fn a_forked_child_keeps_the_document_and_the_spent_budget_but_not_the_jitter_or_the_keys() {
+    let mut parent = Rig::new(json!({}));
+    parent.publish(json!({ "schema": 1, "revision": 7, "policy": { "budget": { "reserve": 4 } } }));
+    assert_eq!(parent.attempts(), 4);
+    let [one, other] = [1, 2].map(|seed| {
+        let mut child = Rig::new(json!({}));
+        (child.engine, child.elapsed) = (parent.engine.forked([seed; 32]), parent.elapsed);
+        child.host(status(500));
+        let trace = child.call("POST", API, CallOptions::new().generate_idempotency_key(), &[status(503)]);
+        assert_eq!(trace.summary(), ("budget_exhausted", 2));
+        assert_eq!(child.engine.status(child.now()).revision, Some(7));
+        assert!(!child.fetches.is_empty());
+        (trace.waits(), trace.sent[0].header("idempotency-key").unwrap().to_owned())
+    });
+    assert!(one.0 != other.0 && one.1 != other.1);
 }
 
 #[test]

@@ -126,14 +126,19 @@ impl Call {
         &self.info
     }
 
+    /// How the call ended, once it has.
+    pub fn outcome(&self) -> Option<Outcome> {
+        matches!(self.phase, Phase::Stopped).then_some(self.outcome)
+    }
+
     /// What to do now. The policy is read afresh each time, so a new throttle stops a waiting retry.
     pub fn next(&mut self, now: Now) -> Step {
         if matches!(self.phase, Phase::InFlight { .. }) {
             // The host lost the attempt, so nothing is known about it.
             self.report(&Report::failed(FailureKind::Network), now);
         }
-        if matches!(self.phase, Phase::Stopped) {
-            return Step::Stop(self.outcome);
+        if let Some(outcome) = self.outcome() {
+            return Step::Stop(outcome);
         }
         let engine = self.engine.clone();
         let (live, policy, mut state) = loop {

@@ -14,7 +14,7 @@ use super::storage::Kind;
 use super::{Answer, Engine, Now, State, hint};
 use crate::document::{self, MAX_WIRE_BYTES};
 use crate::time::{MINUTE, SECOND, parse_seconds};
-use crate::url::Location;
+use crate::url::{Location, without_secrets};
 use crate::{ActiveThrottle, Event, FetchError, Status};
 
 const FETCH_TIMEOUT_MS: u64 = 10 * SECOND;
@@ -23,6 +23,8 @@ const CLOCK_TOLERANCE_MS: u64 = MINUTE;
 /// A bare confirmation is stored this often at most, to spare a phone's flash.
 const STORE_CONFIRMATION_MS: u64 = 10 * MINUTE;
 const MAX_ETAG_BYTES: usize = 256;
+const MAX_REDIRECTS: usize = 5;
+const MAX_CAUSE_BYTES: usize = 300;
 
 /// What the fetch loop does next.
 #[derive(Debug)]
@@ -83,9 +85,25 @@ impl Engine {
         })
     }
 
-    /// Whether a config fetch may follow a redirect to `url`.
-    pub fn may_fetch(&self, url: &str) -> bool {
-        Location::parse(url).is_some_and(|location| is_trusted_source(&location, &self.0.setup.keys))
+    /// Why a config fetch may not follow its `nth` redirect, counted from 1, to `url`. `None` if it may.
+    pub fn redirect_refusal(&self, url: &str, nth: usize) -> Option<&'static str> {
+        match Location::parse(url) {
+            _ if nth > MAX_REDIRECTS => Some("too many redirects"),
+            None => Some("a redirect does not lead to an http or https URL"),
+            Some(location) if is_trusted_source(&location, &self.0.setup.keys) => None,
+            Some(_) => Some("with no public key, the document must come from https or loopback"),
+        }
+    }
+
+    /// Stops polling, for an app in the background. Calls that fail still fetch, so they still hear of a brake.
+    pub fn pause(&self) {
+        self.lock().schedule.pause();
+    }
+
+    /// Ends a [`pause`](Self::pause) with a fetch.
+    pub fn resume(&self) {
+        self.lock().schedule.resume();
+        self.wake();
     }
 
     /// Reports the answer to a [`Fetch`]. This checks a signature, so keep it off a UI thread.
@@ -96,8 +114,10 @@ impl Engine {
         self.end_fetch(candidate, retry_after_ms, now)
     }
 
-    /// Reports that a [`Fetch`] got no whole answer. `cause` must not hold the URL's query.
+    /// Reports that a [`Fetch`] got no whole answer. Any URL's query or credentials are cut from `cause`.
     pub fn fetch_failed(&self, cause: String, now: Now) -> Option<Event> {
+        let mut cause = without_secrets(&cause);
+        cause.truncate(cause.floor_char_boundary(MAX_CAUSE_BYTES));
         self.end_fetch(Err(FetchError::Transport(cause)), None, now)
     }
 

@@ -18,12 +18,14 @@ pub(in crate::engine) struct Schedule {
     /// The number, from 1, of the last round that brought another document.
     pub(in crate::engine) last_news: u64,
     last_began: Option<u64>,
-    /// 0 at start, so that the first round is due at once.
     poll_at: u64,
     held_back_until: u64,
     failures_in_a_row: u32,
     /// The app has asked for a round, and none has begun since.
     app_asked: bool,
+    paused: bool,
+    /// A pause has ended, and no round has begun since.
+    resumed: bool,
     /// A revision that an API has spoken of and that is not held yet.
     pub(super) announced: Option<u64>,
     pub(super) last_error: Option<FetchError>,
@@ -58,15 +60,34 @@ impl Schedule {
     fn begin(&mut self, now_ms: u64) {
         self.round = Some(Round { began: now_ms, ..Round::default() });
         self.last_began = Some(now_ms);
-        self.app_asked = false;
+        (self.app_asked, self.resumed) = (false, false);
+    }
+
+    pub(super) fn pause(&mut self) {
+        self.paused = true;
+    }
+
+    pub(super) fn resume(&mut self) {
+        self.resumed |= std::mem::take(&mut self.paused);
+    }
+
+    fn next_poll(&self) -> u64 {
+        match self.last_began {
+            None => 0,
+            Some(_) if self.paused => u64::MAX,
+            // However fast an app comes and goes, it fetches once a second at most.
+            Some(began) if self.resumed => began.saturating_add(SECOND).max(self.held_back_until),
+            Some(_) => self.poll_at,
+        }
     }
 
     /// Begins a round if one is due. Otherwise gives the time until the next poll.
     pub(super) fn poll(&mut self, now_ms: u64) -> Result<&mut Round, u64> {
-        if self.round.is_none() && (self.app_asked || now_ms >= self.poll_at) {
+        let due = self.next_poll();
+        if self.round.is_none() && (self.app_asked || now_ms >= due) {
             self.begin(now_ms);
         }
-        self.round.as_mut().ok_or(self.poll_at.saturating_sub(now_ms))
+        self.round.as_mut().ok_or(due.saturating_sub(now_ms))
     }
 
     /// Returns whether a round began.

@@ -7,13 +7,14 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use crate::engine::Now;
 use crate::time::DAY;
 
-pub(super) fn now() -> Now {
+/// Both clocks, as they stand.
+pub fn now() -> Now {
     let unix = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
     Now { steady_ms: steady().as_millis() as u64, unix_ms: unix.as_millis() as u64 }
 }
 
 /// Saturates at a year, which timers can hold.
-pub(super) fn duration(ms: u64) -> Duration {
+pub fn duration(ms: u64) -> Duration {
     Duration::from_millis(ms.min(365 * DAY))
 }
 

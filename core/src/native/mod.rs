@@ -1,0 +1,20 @@
+//! What every host with an operating system under it needs: the clocks, a seed and the state folder.
+
+pub mod clock;
+mod store;
+
+use std::time::Duration;
+
+pub use self::store::Store;
+use crate::SetupError;
+
+/// How long closing a client waits for the last write. Without it a short program would store nothing.
+pub const LAST_WRITE: Duration = Duration::from_millis(250);
+
+/// From the system's random source.
+pub fn seed() -> Result<[u8; 32], SetupError> {
+    let mut seed = [0; 32];
+    getrandom::fill(&mut seed)
+        .map_err(|error| SetupError::new("seed", format!("cannot be drawn: {error}")))?;
+    Ok(seed)
+}
