@@ -1,0 +1,135 @@
+//! Running calls, kept by an id that the package picks.
+//!
+//! An object for each call would cost twice the crossings, and would be freed at a garbage collector's pace.
+
+use std::collections::BTreeMap;
+
+use teto::engine::{self, Answer, Call, Identity, Report};
+use teto::native::clock;
+use teto::{StopReason, Verdict};
+
+use crate::input::{CallOptions, Failure, status_code};
+use crate::output::{Event, Turn, short};
+use crate::{Engine, Fault, Result, head, lock};
+
+/// It has a row for each call that the app is waiting on, and no other.
+pub type Calls = BTreeMap<i64, Box<Running>>;
+
+pub struct Running {
+    call: Call,
+    head: Vec<u8>,
+    verdict: Option<Verdict>,
+}
+
+/// For one id, use these from one thread at a time.
+#[uniffi::export]
+impl Engine {
+    /// `head` is a line for the method, one for the URL, and a `name:value` line for each header.
+    pub fn begin(&self, id: i64, head: &[u8], replayable: bool) -> Result<Turn> {
+        self.begin_with(id, head, replayable, CallOptions::default())
+    }
+
+    pub fn begin_with(&self, id: i64, head: &[u8], replayable: bool, options: CallOptions) -> Result<Turn> {
+        let options = options.for_engine()?;
+        let call =
+            head::with_request(head, replayable, |request| self.core.begin(request, options, clock::now()))?;
+        Ok(self.step(id, Box::new(Running { call, head: head.to_vec(), verdict: None })))
+    }
+
+    /// Follows `Wait`, and `answered`.
+    pub fn next(&self, id: i64) -> Result<Turn> {
+        Ok(self.step(id, self.take(id)?))
+    }
+
+    /// Follows `Identify`. `body` is the request's body or a digest of it, and empty if it has none. It is
+    /// absent if the body cannot be read without using it up.
+    pub fn identify(&self, id: i64, body: Option<Vec<u8>>) -> Result<Turn> {
+        let mut running = self.take(id)?;
+        let identity =
+            head::with_request(&running.head, true, |request| Identity::of(request, body.as_deref()));
+        running.call.identify(identity);
+        Ok(self.step(id, running))
+    }
+
+    /// Comes before `answered` or `failed`, if the app's classifier has a verdict.
+    pub fn overrule(&self, id: i64, retry: bool) -> Result<()> {
+        let verdict = if retry { Verdict::Retry } else { Verdict::Stop };
+        lock(&self.calls).get_mut(&id).ok_or(Fault::NoSuchCall)?.verdict = Some(verdict);
+        Ok(())
+    }
+
+    /// Follows `Send`. `headers` has a `name:value` line for each.
+    ///
+    /// Returns 0 if the package should say `next`. Any other number spares it that crossing: the call has
+    /// stopped as `success` after so many attempts, with this status, no hint and no event to deliver.
+    pub fn answered(
+        &self,
+        id: i64,
+        status: i32,
+        headers: &[u8],
+        body: &[u8],
+        redirected: bool,
+    ) -> Result<i32> {
+        let headers = |name: &str| head::lookup(headers, name);
+        let mut report = Report::answered(Answer::new(status_code(status), &headers, body));
+        report.redirected = redirected;
+        let running = self.report(id, report)?;
+        match running
+            .call
+            .outcome()
+            .filter(|outcome| outcome.stop == StopReason::Success && !self.call_events)
+        {
+            Some(outcome) => {
+                self.wake_if_asked();
+                Ok(short(outcome.attempts))
+            }
+            None => {
+                lock(&self.calls).insert(id, running);
+                Ok(0)
+            }
+        }
+    }
+
+    /// Follows `Send`.
+    pub fn failed(&self, id: i64, failure: Failure) -> Result<Turn> {
+        let partial = failure.partial.as_ref();
+        let headers = |name: &str| head::lookup(&partial?.headers, name);
+        let mut report = Report::failed(failure.kind());
+        report.answer =
+            partial.map(|partial| Answer::new(status_code(partial.status), &headers, &partial.body));
+        report.never_left = failure.never_left;
+        report.redirected = failure.redirected;
+        Ok(self.step(id, self.report(id, report)?))
+    }
+
+    /// Gives back what the call holds. The step is `Stop`, or absent if the call is not running.
+    pub fn cancel(&self, id: i64) -> Result<Option<Turn>> {
+        Ok(self.take(id).ok().map(|mut running| {
+            running.call.cancel();
+            self.step(id, running)
+        }))
+    }
+}
+
+impl Engine {
+    fn take(&self, id: i64) -> Result<Box<Running>> {
+        lock(&self.calls).remove(&id).ok_or(Fault::NoSuchCall)
+    }
+
+    fn report(&self, id: i64, mut report: Report<'_>) -> Result<Box<Running>> {
+        let mut running = self.take(id)?;
+        report.verdict = running.verdict.take();
+        running.call.report(&report, clock::now());
+        Ok(running)
+    }
+
+    fn step(&self, id: i64, mut running: Box<Running>) -> Turn {
+        let step = running.call.next(clock::now());
+        let event = running.call.take_event().filter(|_| self.call_events).and_then(Event::of);
+        if !matches!(step, engine::Step::Stop(_)) {
+            lock(&self.calls).insert(id, running);
+        }
+        self.wake_if_asked();
+        Turn { step: step.into(), event }
+    }
+}

@@ -1,0 +1,62 @@
+//! The engine, exported for the Kotlin, Swift and Python packages. Nothing here is for apps, and nothing here
+//! decides: it converts values, and adds the clocks and the state folder that all three would have to write.
+//!
+//! [`Engine`] says what a package has to do.
+//!
+//! Every export returns a `Result`, because Swift cannot catch a panic from one that does not. The two that a
+//! successful call makes take numbers and borrowed bytes, because a record or a string costs Python several
+//! microseconds a field.
+
+#![warn(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    clippy::indexing_slicing,
+    clippy::unreachable
+)]
+
+mod background;
+mod calls;
+mod engine;
+mod head;
+mod input;
+mod output;
+#[cfg(test)]
+mod tests;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use crate::engine::Engine;
+
+uniffi::setup_scaffolding!("teto_ffi");
+
+#[derive(Debug, thiserror::Error, uniffi::Error)]
+pub enum Fault {
+    /// The app's mistake. `detail` is the whole sentence, and names `field`.
+    #[error("{detail}")]
+    Setup { field: String, detail: String },
+    /// The document could not be updated.
+    #[error("{detail}")]
+    Fetch { detail: String },
+    /// The package's mistake: that call has stopped, or never began.
+    #[error("no such call is running")]
+    NoSuchCall,
+}
+
+type Result<T> = std::result::Result<T, Fault>;
+
+impl From<teto::SetupError> for Fault {
+    fn from(error: teto::SetupError) -> Self {
+        Self::Setup { field: error.field().to_owned(), detail: error.to_string() }
+    }
+}
+
+impl From<teto::FetchError> for Fault {
+    fn from(error: teto::FetchError) -> Self {
+        Self::Fetch { detail: error.to_string() }
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

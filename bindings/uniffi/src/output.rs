@@ -1,0 +1,249 @@
+//! What the engine says to a package. Lists that will grow, such as stop reasons, cross as their names.
+
+use std::time::Duration;
+
+use teto::engine;
+
+use crate::{Result, head};
+
+/// A step, and the event that came with it. Deliver the event first.
+#[derive(uniffi::Record)]
+pub struct Turn {
+    pub step: Step,
+    pub event: Option<Event>,
+}
+
+/// As `teto::engine::Step`. Times are cut to 24 days, which every platform's timers can hold.
+#[derive(Debug, uniffi::Enum)]
+pub enum Step {
+    /// Make one attempt with these `name:value` lines set, then say `answered` or `failed`.
+    Send { number: i32, headers: String, timeout_ms: i32, connect_timeout_ms: i32 },
+    /// Sleep this long, or until a config fetch ends, then say `next`.
+    Wait { ms: i32 },
+    /// Say `identify`.
+    Identify,
+    /// The call is over, and its id is free.
+    Stop { outcome: Outcome },
+}
+
+/// As `teto::Outcome`.
+#[derive(Debug, uniffi::Record)]
+pub struct Outcome {
+    pub stop: String,
+    pub attempts: i32,
+    pub status: Option<i32>,
+    pub failure: Option<String>,
+    pub retry_after_ms: Option<i64>,
+    pub may_have_been_processed: bool,
+}
+
+/// As `teto::Event`. `text` is a line for a log.
+#[derive(Debug, uniffi::Enum)]
+pub enum Event {
+    Retry {
+        text: String,
+        call: CallInfo,
+        attempt: i32,
+        wait_ms: i64,
+        status: Option<i32>,
+        failure: Option<String>,
+    },
+    Stop {
+        text: String,
+        call: CallInfo,
+        outcome: Outcome,
+    },
+    ConfigApplied {
+        text: String,
+        revision: Option<i64>,
+        warnings: Vec<String>,
+    },
+    ConfigRefused {
+        text: String,
+        reason: String,
+    },
+    StorageTrouble {
+        text: String,
+    },
+}
+
+#[derive(Debug, uniffi::Record)]
+pub struct CallInfo {
+    pub method: String,
+    pub origin: String,
+    pub path: String,
+    pub operation: Option<String>,
+}
+
+/// As `teto::Status`.
+#[derive(uniffi::Record)]
+pub struct Status {
+    pub revision: Option<i64>,
+    pub age_ms: Option<i64>,
+    pub last_error: Option<String>,
+    pub throttles: Vec<Throttle>,
+}
+
+#[derive(uniffi::Record)]
+pub struct Throttle {
+    pub id: String,
+    pub limits: Vec<Limit>,
+    pub remaining_ms: i64,
+}
+
+#[derive(uniffi::Record)]
+pub struct Limit {
+    pub name: String,
+    pub value: String,
+}
+
+/// As `teto::Explanation`. `text` is the whole as a table.
+#[derive(uniffi::Record)]
+pub struct Explanation {
+    pub revision: Option<i64>,
+    pub settings: Vec<Setting>,
+    pub text: String,
+}
+
+#[derive(uniffi::Record)]
+pub struct Setting {
+    pub name: String,
+    pub value: String,
+    pub source: String,
+}
+
+#[derive(uniffi::Record)]
+pub struct BodyLimits {
+    /// `answered` needs no more of a body than this.
+    pub peek_bytes: i32,
+    /// The default limit on a whole body.
+    pub max_body_bytes: i64,
+}
+
+#[uniffi::export]
+pub fn body_limits() -> Result<BodyLimits> {
+    Ok(BodyLimits { peek_bytes: short(engine::PEEK_BYTES), max_body_bytes: long(engine::MAX_BODY_BYTES) })
+}
+
+/// For a streamed response: whether to read on before saying `answered`, having read `body` so far.
+#[uniffi::export]
+pub fn wants_more_of_error_body(status: i32, body: &[u8]) -> Result<bool> {
+    Ok(engine::wants_more_of_error_body(crate::input::status_code(status), body))
+}
+
+pub fn short(number: impl TryInto<i32>) -> i32 {
+    number.try_into().unwrap_or(i32::MAX)
+}
+
+pub fn long(number: impl TryInto<i64>) -> i64 {
+    number.try_into().unwrap_or(i64::MAX)
+}
+
+/// Cut to a century, which every platform's duration type can hold and add to a date.
+fn millis(duration: Duration) -> i64 {
+    long(duration.as_millis()).min(100 * 365 * 24 * 3_600_000)
+}
+
+impl From<engine::Step> for Step {
+    fn from(step: engine::Step) -> Self {
+        match step {
+            engine::Step::Send(attempt) => Self::Send {
+                number: short(attempt.number),
+                headers: head::join(&attempt.headers),
+                // To most transports, 0 means no limit.
+                timeout_ms: short(attempt.timeout_ms).max(1),
+                connect_timeout_ms: short(attempt.connect_timeout_ms).max(1),
+            },
+            engine::Step::Wait(ms) => Self::Wait { ms: short(ms) },
+            engine::Step::Identify => Self::Identify,
+            engine::Step::Stop(outcome) => Self::Stop { outcome: outcome.into() },
+        }
+    }
+}
+
+impl From<teto::Outcome> for Outcome {
+    fn from(outcome: teto::Outcome) -> Self {
+        Self {
+            stop: outcome.stop.as_str().to_owned(),
+            attempts: short(outcome.attempts),
+            status: outcome.status.map(i32::from),
+            failure: outcome.failure.map(|kind| kind.as_str().to_owned()),
+            retry_after_ms: outcome.retry_after.map(millis),
+            may_have_been_processed: outcome.may_have_been_processed,
+        }
+    }
+}
+
+impl Event {
+    pub fn of(event: teto::Event) -> Option<Self> {
+        let text = event.to_string();
+        Some(match event {
+            teto::Event::Retry { call, attempt, wait, status, failure, .. } => Self::Retry {
+                text,
+                call: (&call).into(),
+                attempt: short(attempt),
+                wait_ms: millis(wait),
+                status: status.map(i32::from),
+                failure: failure.map(|kind| kind.as_str().to_owned()),
+            },
+            teto::Event::Stop { call, outcome, .. } => {
+                Self::Stop { text, call: (&call).into(), outcome: outcome.into() }
+            }
+            teto::Event::ConfigApplied { revision, warnings, .. } => {
+                Self::ConfigApplied { text, revision: revision.map(long), warnings }
+            }
+            teto::Event::ConfigRefused { error, .. } => {
+                Self::ConfigRefused { text, reason: error.to_string() }
+            }
+            teto::Event::StorageTrouble { .. } => Self::StorageTrouble { text },
+            _ => return None,
+        })
+    }
+
+    pub fn all(events: Vec<teto::Event>) -> Vec<Self> {
+        events.into_iter().filter_map(Self::of).collect()
+    }
+}
+
+impl From<&teto::CallInfo> for CallInfo {
+    fn from(call: &teto::CallInfo) -> Self {
+        Self {
+            method: call.method().to_owned(),
+            origin: call.origin().to_owned(),
+            path: call.path().to_owned(),
+            operation: call.operation().map(str::to_owned),
+        }
+    }
+}
+
+impl From<teto::Status> for Status {
+    fn from(status: teto::Status) -> Self {
+        let throttles = status.throttles.into_iter().map(|throttle| Throttle {
+            id: throttle.id,
+            limits: throttle
+                .limits
+                .into_iter()
+                .map(|(name, value)| Limit { name: name.into(), value })
+                .collect(),
+            remaining_ms: millis(throttle.remaining),
+        });
+        Self {
+            revision: status.revision.map(long),
+            age_ms: status.age.map(millis),
+            last_error: status.last_error.map(|error| error.to_string()),
+            throttles: throttles.collect(),
+        }
+    }
+}
+
+impl From<teto::Explanation> for Explanation {
+    fn from(explanation: teto::Explanation) -> Self {
+        let text = explanation.to_string();
+        let settings = explanation.settings.into_iter().map(|setting| Setting {
+            name: setting.name.to_owned(),
+            value: setting.value,
+            source: setting.source.to_string(),
+        });
+        Self { revision: explanation.revision.map(long), settings: settings.collect(), text }
+    }
+}
