@@ -2,6 +2,7 @@
 //! `tests/README.md` describes the format.
 
 mod driver;
+mod untrusted;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -24,6 +25,8 @@ struct File {
 struct Scenario {
     name: String,
     #[serde(default)]
+    not_on: Vec<String>,
+    #[serde(default)]
     open: Map<String, Value>,
     step: Vec<Step>,
 }
@@ -32,13 +35,15 @@ struct Scenario {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Step {
-    config: Option<Reply>,
+    config: Vec<Reply>,
     restart: bool,
+    refresh: bool,
     publish: Option<Value>,
     refused: bool,
     api: Vec<Reply>,
     call: Map<String, Value>,
     times: Option<usize>,
+    pause_ms: u64,
     then_cancel: bool,
     then_publish: Option<Value>,
     expect: Option<Expect>,
@@ -84,7 +89,8 @@ impl Stage {
     fn run(&self, scenario: &Value) -> Result<()> {
         let text =
             scenario.to_string().replace("$API", &self.api.url()).replace("$CLOSED", &self.closed.url());
-        let scenario: Scenario = serde_json::from_str(&text.replace("$IN_AN_HOUR", &in_an_hour()))?;
+        let text = text.replace("$UNTRUSTED", untrusted::url()).replace("$IN_AN_HOUR", &in_an_hour());
+        let scenario: Scenario = serde_json::from_str(&text)?;
         ensure!(scenario.step.iter().any(|step| step.expect.is_some()), "it expects nothing");
         let mut driver = self.open(&scenario.open)?;
         for (index, step) in scenario.step.iter().enumerate() {
@@ -109,16 +115,19 @@ impl Stage {
 
     fn publish(&self, document: &Value, refused: bool, driver: &mut Driver) -> Result<()> {
         self.config.play([Reply::status(200).body(document.clone())]);
-        let answer = driver.ask("refresh", json!({}))?;
-        ensure!(answer.get("error").is_some() == refused, "refresh answered {answer}");
-        Ok(())
+        refresh(refused, driver)
     }
 
     fn step(&self, step: &Step, open: &Map<String, Value>, driver: &mut Driver) -> Result<()> {
-        step.config.iter().for_each(|reply| self.config.play([reply.clone()]));
+        if !step.config.is_empty() {
+            self.config.play(step.config.clone());
+        }
         if step.restart {
             driver.close()?;
             *driver = self.open(open)?;
+        }
+        if step.refresh {
+            refresh(step.refused, driver)?;
         }
         step.publish.iter().try_for_each(|document| self.publish(document, step.refused, driver))?;
         if !step.api.is_empty() {
@@ -130,6 +139,7 @@ impl Stage {
         step.call.iter().for_each(|(name, value)| call[name] = value.clone());
         let (before, mut answer) = (self.api.count(), Value::Null);
         for _ in 0..step.times.unwrap_or(1) {
+            std::thread::sleep(Duration::from_millis(step.pause_ms));
             let id = driver.send("call", call.clone())?;
             if step.then_cancel || step.then_publish.is_some() {
                 eventually("the first request arrives", || self.api.count() > before);
@@ -142,6 +152,12 @@ impl Stage {
         }
         expect.check(&answer, &self.api.received()[before..], call["body"].as_str().unwrap_or_default())
     }
+}
+
+fn refresh(refused: bool, driver: &mut Driver) -> Result<()> {
+    let answer = driver.ask("refresh", json!({}))?;
+    ensure!(answer.get("error").is_some() == refused, "refresh answered {answer}");
+    Ok(())
 }
 
 impl Expect {
@@ -180,6 +196,7 @@ fn run_file(text: &str) {
     let file: Value = toml::from_str(text).unwrap();
     let scenarios = File::deserialize(&file).unwrap().scenario;
     let failures: Vec<_> = (scenarios.iter().zip(file["scenario"].as_array().unwrap()))
+        .filter(|(scenario, _)| !scenario.not_on.contains(&runtime))
         .filter_map(|(scenario, data)| {
             let failure = Stage::new(&runtime).and_then(|stage| stage.run(data)).err()?;
             Some(format!("{}: {failure:#}", scenario.name))
@@ -212,4 +229,9 @@ fn pools() {
 #[test]
 fn documents() {
     run_file(include_str!("documents.toml"));
+}
+
+#[test]
+fn transports() {
+    run_file(include_str!("transports.toml"));
 }

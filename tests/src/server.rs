@@ -41,6 +41,10 @@ pub enum Fault {
     SlowBody,
     /// Answers, then closes without warning, as servers do with idle connections.
     CloseAfter,
+    /// Sends the whole response a byte every 50 ms, so that no idle timer fires.
+    Drip,
+    /// The same, for the body alone.
+    DripBody,
 }
 
 impl Reply {
@@ -154,6 +158,14 @@ fn converse(mut stream: &TcpStream, stage: &Mutex<Stage>) -> io::Result<()> {
                 return stream.write_all(most).and_then(|()| until_the_client_leaves());
             }
             Some(Fault::CloseAfter) => return stream.write_all(&bytes),
+            Some(fault @ (Fault::Drip | Fault::DripBody)) => {
+                let head = if fault == Fault::Drip { 0 } else { encode(&reply, false).len() };
+                stream.write_all(&bytes[..head])?;
+                for byte in bytes[head..].chunks(1) {
+                    thread::sleep(Duration::from_millis(50));
+                    stream.write_all(byte)?;
+                }
+            }
             Some(Fault::SlowBody) => {
                 stream.write_all(most)?;
                 thread::sleep(Duration::from_secs(1));

@@ -1,12 +1,11 @@
 //! Uses the project as a newcomer would: by git URL, from outside the checkout.
 
 use std::fs;
-use std::io::{BufRead, BufReader};
 use std::path::Path;
-use std::process::{Child, Stdio};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
+use crate::runtime::ConfigServer;
 use crate::shell::{Run, cargo, command, root};
 use crate::tools;
 
@@ -30,20 +29,9 @@ pub fn from_git() -> Result<()> {
     };
     cargo("install teto-config --locked --debug --root . --git").arg(&url).run()?;
 
-    let teto_config = |words| {
-        let mut teto_config = command(outside.join("bin/teto-config"), words);
-        teto_config.current_dir(outside);
-        teto_config
-    };
-    let mut server = Running(
-        teto_config("serve --listen 127.0.0.1:0 --admin-listen 127.0.0.1:0")
-            .stdout(Stdio::piped())
-            .spawn()?,
-    );
-    let mut first_line = String::new();
-    BufReader::new(server.0.stdout.take().context("no output")?).read_line(&mut first_line)?;
-    let address = first_line.split('/').nth(2).context("the server printed no URL")?;
-    teto_config("brake --for 1m --reason trial").run()?;
+    let server = ConfigServer::start(&outside.join("bin/teto-config"))?;
+    let address = &server.address;
+    server.brake()?;
 
     let dependencies = format!(
         "teto = {{ git = {url:?} }}\ntokio = {{ version = \"1\", features = [\"macros\", \"rt-multi-thread\"] }}"
@@ -65,7 +53,7 @@ pub fn from_git() -> Result<()> {
 }
 
 /// Commits the project's files, as they are now, to a new repository, and returns its URL.
-fn snapshot(repository: &Path) -> Result<String> {
+pub fn snapshot(repository: &Path) -> Result<String> {
     let _older = fs::remove_dir_all(repository);
     for file in tools::project_files()? {
         let copy = repository.join(&file);
@@ -82,13 +70,4 @@ fn snapshot(repository: &Path) -> Result<String> {
             .run()?;
     }
     Ok(format!("file://{}", repository.display()))
-}
-
-struct Running(Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
 }

@@ -1,48 +1,78 @@
-//! `cargo xtask test` runs every check, and CI runs exactly that.
+//! Sets up, builds, tests, packages and measures the project. CI runs exactly `cargo xtask test`.
 
 mod install;
+mod kotlin;
+mod native;
+mod python;
+mod runtime;
 mod shell;
 mod suites;
+mod swift;
 mod tools;
 
 use std::process::ExitCode;
-use std::time::Instant;
+
+use anyhow::Result;
 
 use crate::suites::SUITES;
-use crate::tools::Unavailable;
+
+type Task = (&'static str, fn() -> Result<()>);
+
+const PACKAGES: &[Task] = &[
+    ("jar", kotlin::package_jar),
+    ("android", kotlin::package_android),
+    ("swift", swift::package_swift),
+    ("ios", swift::package_ios),
+    ("wheel", python::package_wheel),
+];
+
+const DRIVERS: &[Task] =
+    &[("kotlin", kotlin::build_driver), ("swift", swift::build_driver), ("python", python::build_driver)];
+
+const BENCHMARKS: &[Task] =
+    &[("library", native::check_size), ("kotlin", kotlin::bench), ("python", python::bench)];
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
-    let names: Vec<_> = SUITES.iter().map(|(name, _)| *name).collect();
-    match arguments.split_first() {
-        Some((command, chosen))
-            if command == "test" && chosen.iter().all(|name| names.contains(&name.as_str())) =>
-        {
-            test(chosen)
+    let (command, names) = arguments.split_first().map_or(("", &[][..]), |(first, rest)| (first, rest));
+    let result = match command {
+        "test" => choose(SUITES, names).map(|suites| suites::run(&suites)),
+        "bench" => choose(BENCHMARKS, names).map(run_each),
+        "package" if !names.is_empty() => choose(PACKAGES, names).map(run_each),
+        "driver" if !names.is_empty() => choose(DRIVERS, names).map(run_each),
+        _ => None,
+    };
+    match result {
+        Some(Ok(())) => ExitCode::SUCCESS,
+        Some(Err(error)) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
         }
-        _ => {
-            eprintln!("usage: cargo xtask test [SUITE...]\nsuites: {}", names.join(", "));
+        None => {
+            eprintln!("usage: cargo xtask COMMAND");
+            let forms = [
+                ("test [NAME..]", SUITES),
+                ("bench [NAME..]", BENCHMARKS),
+                ("package NAME..", PACKAGES),
+                ("driver NAME..", DRIVERS),
+            ];
+            for (form, tasks) in forms {
+                let names: Vec<_> = tasks.iter().map(|(name, _)| *name).collect();
+                eprintln!("  {form:<16}{}", names.join(", "));
+            }
             ExitCode::from(2)
         }
     }
 }
 
-fn test(chosen: &[String]) -> ExitCode {
-    let in_ci = std::env::var("CI").is_ok_and(|value| value == "true");
-    let (mut passed, mut failed, mut skipped, mut summary) = (0, 0, 0, String::new());
-    for (name, run) in
-        SUITES.iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|wanted| wanted == name))
-    {
-        println!("\n==> {name}");
-        let began = Instant::now();
-        let (count, verdict) = match run() {
-            Ok(()) => (&mut passed, "ok".to_owned()),
-            Err(error) if error.is::<Unavailable>() && !in_ci => (&mut skipped, format!("skipped: {error}")),
-            Err(error) => (&mut failed, format!("FAILED: {error:#}")),
-        };
-        *count += 1;
-        summary += &format!("{name:<12} {:>4} s  {verdict}\n", began.elapsed().as_secs());
+/// The tasks with these names, or all of them. `None` if a name is unknown.
+fn choose(tasks: &[Task], names: &[String]) -> Option<Vec<Task>> {
+    if names.is_empty() {
+        return Some(tasks.to_vec());
     }
-    println!("\n{summary}\nsuites: {passed} passed, {failed} failed, {skipped} skipped");
-    if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    names.iter().map(|wanted| tasks.iter().copied().find(|(name, _)| name == wanted)).collect()
+}
+
+fn run_each(tasks: Vec<Task>) -> Result<()> {
+    tasks.iter().try_for_each(|(_, run)| run())
 }

@@ -1,6 +1,7 @@
-//! Running other programs.
+//! Running other programs, and copying files.
 
 use std::ffi::OsStr;
+use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -57,4 +58,21 @@ impl Run for Command {
     fn works(&mut self) -> bool {
         self.output().is_ok_and(|output| output.status.success())
     }
+}
+
+/// Copies a folder's files, but not those that are the same already, so that other build tools see no change.
+pub fn copy_changes(from: &Path, to: &Path) -> Result<()> {
+    fs::create_dir_all(to)?;
+    for entry in fs::read_dir(from).with_context(|| format!("cannot read {}", from.display()))? {
+        let entry = entry?;
+        let (source, copy) = (entry.path(), to.join(entry.file_name()));
+        if source.is_dir() {
+            copy_changes(&source, &copy)?;
+        } else if fs::read(&copy).ok() != Some(fs::read(&source)?) {
+            // A library that some process has loaded must not change under it.
+            let _older = fs::remove_file(&copy);
+            fs::copy(source, copy)?;
+        }
+    }
+    Ok(())
 }

@@ -1,16 +1,16 @@
 //! The checks, quickest first.
 
 use std::fs;
+use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
-use crate::install;
+use crate::runtime::WORKSPACE;
 use crate::shell::{Run, cargo, command, root};
-use crate::tools::{self, WASM};
+use crate::tools::{self, Unavailable, WASM};
+use crate::{Task, install, kotlin, native, python, swift};
 
-type Suite = fn() -> Result<()>;
-
-pub const SUITES: [(&str, Suite); 7] = [
+pub const SUITES: &[Task] = &[
     ("format", format),
     ("scripts", scripts),
     ("lint", lint),
@@ -18,7 +18,30 @@ pub const SUITES: [(&str, Suite); 7] = [
     ("docs", docs),
     ("rust", rust),
     ("install", install::from_git),
+    ("mobile", native::test),
+    ("python", python::test),
+    ("kotlin", kotlin::test),
+    ("swift", swift::test),
 ];
+
+pub fn run(suites: &[Task]) -> Result<()> {
+    let in_ci = std::env::var("CI").is_ok_and(|value| value == "true");
+    let (mut passed, mut failed, mut skipped, mut summary) = (0, 0, 0, String::new());
+    for (name, run) in suites {
+        println!("\n==> {name}");
+        let began = Instant::now();
+        let (count, verdict) = match run() {
+            Ok(()) => (&mut passed, "ok".to_owned()),
+            Err(error) if error.is::<Unavailable>() && !in_ci => (&mut skipped, format!("skipped: {error}")),
+            Err(error) => (&mut failed, format!("FAILED: {error:#}")),
+        };
+        *count += 1;
+        summary += &format!("{name:<12} {:>4} s  {verdict}\n", began.elapsed().as_secs());
+    }
+    println!("\n{summary}\nsuites: {passed} passed, {failed} failed, {skipped} skipped");
+    ensure!(failed == 0, "not every suite passed");
+    Ok(())
+}
 
 fn format() -> Result<()> {
     tools::component("fmt", "rustfmt")?;
@@ -44,7 +67,7 @@ fn engine_alone() -> Result<()> {
     let does_io = ["getrandom", "hyper", "mio", "reqwest", "rustix", "socket2", "tokio"];
     let found = tree.split_whitespace().find(|word| does_io.contains(word));
     ensure!(found.is_none(), "the engine depends on {}", found.unwrap_or_default());
-    tools::wasm_cargo(&format!("build --locked --package teto --no-default-features --target {WASM}"))?.run()
+    tools::cargo_for(WASM, "build --locked --package teto --no-default-features")?.0.run()
 }
 
 fn docs() -> Result<()> {
@@ -52,5 +75,5 @@ fn docs() -> Result<()> {
 }
 
 fn rust() -> Result<()> {
-    cargo("test --locked --workspace --all-features --no-fail-fast").run()
+    cargo(&format!("test {WORKSPACE} --no-fail-fast")).run()
 }

@@ -1,5 +1,6 @@
 //! Finds the tools that the suites need, and fetches those that are missing.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fmt, fs};
@@ -10,6 +11,7 @@ use crate::shell::{Run, cargo, command, root};
 
 pub const WASM: &str = "wasm32-unknown-unknown";
 const OLDEST_RUST: &str = env!("CARGO_PKG_RUST_VERSION");
+const FROM_CONDA_FORGE: &str = "--yes --quiet --override-channels --channel conda-forge";
 
 /// A tool that could not be set up, with the way to get it. Its suite is skipped, except in CI.
 #[derive(Debug)]
@@ -23,25 +25,24 @@ impl fmt::Display for Unavailable {
 
 impl std::error::Error for Unavailable {}
 
-fn or_unavailable<T>(found: Option<T>, fix: &str) -> Result<T> {
+pub fn or_unavailable<T>(found: Option<T>, fix: &str) -> Result<T> {
     found.ok_or_else(|| Unavailable(fix.to_owned()).into())
 }
 
 /// Outside the checkout, so that clones share it. It may be deleted at any time.
-fn cache() -> PathBuf {
+pub fn cache() -> PathBuf {
     let home = || env::home_dir().map_or_else(|| root().join("target"), |home| home.join(".cache"));
     env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from).join("teto")
 }
 
 /// The `bin` folder of a conda-forge environment with these packages. `fetch` allows making it.
-fn conda(name: &str, packages: &str, fetch: bool) -> Option<PathBuf> {
+pub fn conda(name: &str, packages: &str, fetch: bool) -> Option<PathBuf> {
     let prefix = cache().join(name);
     let complete = prefix.join(".complete");
     if fetch && !complete.exists() && command("micromamba", "--version").works() {
         println!("fetching {packages} into {}", prefix.display());
         let _half_made = fs::remove_dir_all(&prefix);
-        let create =
-            format!("create --yes --quiet --override-channels --channel conda-forge {packages} --prefix");
+        let create = format!("create {FROM_CONDA_FORGE} {packages} --prefix");
         command("micromamba", &create).arg(&prefix).run().ok()?;
         fs::write(&complete, "").ok()?;
     }
@@ -55,27 +56,39 @@ pub fn component(subcommand: &str, component: &str) -> Result<()> {
     or_unavailable(ready.then_some(()), &format!("install {component}: `rustup component add {component}`"))
 }
 
-/// A cargo command that can build for the browser.
-pub fn wasm_cargo(words: &str) -> Result<Command> {
-    let libraries = command("rustc", &format!("--print target-libdir --target {WASM}")).text()?;
+/// A cargo command that builds for `target`, and the folder that its profiles are built into.
+pub fn cargo_for(target: &str, words: &str) -> Result<(Command, PathBuf)> {
+    let words = format!("{words} --target {target}");
+    let libraries = command("rustc", &format!("--print target-libdir --target {target}")).text()?;
     let installed = || Path::new(libraries.trim()).exists();
-    let packages = format!("rust={OLDEST_RUST} rust-std-{WASM}={OLDEST_RUST}");
-    let from_conda = |fetch| conda(&format!("rust-{OLDEST_RUST}"), &packages, fetch);
+    let from_conda = |fetch| conda(&format!("rust-{OLDEST_RUST}"), &format!("rust={OLDEST_RUST}"), fetch);
     if installed()
         || from_conda(false).is_none()
-            && command("rustup", &format!("target add {WASM}")).works()
+            && command("rustup", &format!("target add {target}")).works()
             && installed()
     {
-        return Ok(cargo(words));
+        return Ok((cargo(&words), root().join("target").join(target)));
     }
-    let bin =
-        or_unavailable(from_conda(true), &format!("run `rustup target add {WASM}`, or install micromamba"))?;
-    let mut cargo = command(bin.join("cargo"), words);
-    let path = env::var_os("PATH").unwrap_or_default();
-    cargo.env("PATH", env::join_paths([bin].into_iter().chain(env::split_paths(&path)))?);
+    let bin = from_conda(true).filter(|bin| add_conda_target(bin, target));
+    let bin = or_unavailable(bin, &format!("run `rustup target add {target}`, or install micromamba"))?;
+    let mut cargo = command(bin.join("cargo"), &words);
+    cargo.env("PATH", path_with(&bin)?);
     // Another compiler would spoil the usual folder's cache.
-    cargo.env("CARGO_TARGET_DIR", root().join("target/conda"));
-    Ok(cargo)
+    let built = root().join("target/conda");
+    cargo.env("CARGO_TARGET_DIR", &built);
+    Ok((cargo, built.join(target)))
+}
+
+fn add_conda_target(bin: &Path, target: &str) -> bool {
+    let prefix = bin.parent().unwrap_or(bin);
+    let install = format!("install {FROM_CONDA_FORGE} rust-std-{target}={OLDEST_RUST} --prefix");
+    prefix.join("lib/rustlib").join(target).exists() || command("micromamba", &install).arg(prefix).works()
+}
+
+/// `PATH`, with `folder` in front.
+pub fn path_with(folder: &Path) -> Result<OsString> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    Ok(env::join_paths([folder.to_owned()].into_iter().chain(env::split_paths(&path)))?)
 }
 
 pub fn shellcheck() -> Result<PathBuf> {

@@ -1,0 +1,106 @@
+//! The checks that every runtime's package goes through.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use tempfile::TempDir;
+
+use crate::shell::{Run, cargo, command, root};
+
+/// The same words for every use, so that cargo compiles each crate once.
+pub const WORKSPACE: &str = "--locked --workspace --exclude uniffi-bindgen --all-features";
+
+/// Builds `teto-config` and `teto-scripted-server`, and returns their folder.
+pub fn servers() -> Result<PathBuf> {
+    cargo(&format!("test {WORKSPACE} --quiet --no-run --test scenarios --test program")).run()?;
+    Ok(root().join("target/debug"))
+}
+
+/// Writes the script that `tests/drivers/run` starts. `words` are the program and its arguments.
+pub fn install_driver(runtime: &str, words: &[&OsStr]) -> Result<()> {
+    let quoted: Vec<_> =
+        words.iter().map(|word| format!("'{}'", word.to_string_lossy().replace('\'', r"'\''"))).collect();
+    let folder = root().join("target/drivers");
+    fs::create_dir_all(&folder)?;
+    fs::write(folder.join(runtime), format!("#!/bin/sh\nexec {}\n", quoted.join(" ")))?;
+    command("chmod", "+x").arg(folder.join(runtime)).run()
+}
+
+/// Runs the scenario set against a driver that is built already.
+pub fn scenarios(runtime: &str) -> Result<()> {
+    cargo(&format!("test {WORKSPACE} --test scenarios")).env("TETO_RUNTIME", runtime).run()
+}
+
+/// Proves that a sample obeys `teto-config brake`.
+///
+/// A sample takes a config URL, a public key and a URL to call, and prints the call's stop reason.
+pub fn obeys_a_brake(sample: impl Fn() -> Command) -> Result<()> {
+    let servers = servers()?;
+    let config = ConfigServer::start(&servers.join("teto-config"))?;
+    let mut api = command(servers.join("teto-scripted-server"), "");
+    // It ends when its input does.
+    let mut api = api.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+    let mut said = BufReader::new(api.stdout.take().context("no output")?).lines();
+    let url = said.next().context("the API printed no URL")??;
+    writeln!(api.stdin.as_mut().context("no input")?, r#"[{{"status": 503}}]"#)?;
+    said.next();
+
+    let call = |wanted: &str| -> Result<()> {
+        let mut sample = sample();
+        sample.args([&format!("http://{}/v1/config", config.address), &config.public_key, &url]);
+        let printed = sample.env("NO_PROXY", "127.0.0.1").text()?;
+        print!("{printed}");
+        ensure!(printed.contains(wanted), "the sample did not print `{wanted}`");
+        Ok(())
+    };
+    call("attempts_exhausted after 4 attempts")?;
+    config.brake()?;
+    call("throttled after 1 attempt")
+}
+
+/// A running `teto-config serve`, in a folder of its own.
+pub struct ConfigServer {
+    pub address: String,
+    public_key: String,
+    binary: PathBuf,
+    process: Child,
+    folder: TempDir,
+}
+
+impl ConfigServer {
+    pub fn start(binary: &Path) -> Result<Self> {
+        let folder = tempfile::tempdir()?;
+        let mut serve = command(binary, "serve --listen 127.0.0.1:0 --admin-listen 127.0.0.1:0");
+        let process = serve.current_dir(&folder).stdout(Stdio::piped()).spawn()?;
+        let mut server = Self {
+            address: String::new(),
+            public_key: String::new(),
+            binary: binary.to_owned(),
+            process,
+            folder,
+        };
+        let mut lines = BufReader::new(server.process.stdout.as_mut().context("no output")?).lines();
+        let mut last_word = || -> Result<String> {
+            let line = lines.next().context("the server printed too little")??;
+            Ok(line.split_whitespace().last().unwrap_or_default().to_owned())
+        };
+        server.address = last_word()?.split('/').nth(2).context("the server printed no URL")?.to_owned();
+        server.public_key = last_word()?;
+        Ok(server)
+    }
+
+    pub fn brake(&self) -> Result<()> {
+        command(&self.binary, "brake --for 1m --reason trial").current_dir(&self.folder).run()
+    }
+}
+
+impl Drop for ConfigServer {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
