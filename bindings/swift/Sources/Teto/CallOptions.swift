@@ -1,0 +1,77 @@
+import Foundation
+internal import TetoFFI
+
+/// What one call asks for itself.
+public struct CallOptions: Sendable {
+    /// Lowers the policy's attempts. A higher number changes nothing.
+    public var maxAttempts: Int?
+    /// Replaces the policy's time for the whole call.
+    public var deadline: TimeInterval?
+    /// Replaces the policy's time for one attempt. A slow call needs this as well as ``deadline``.
+    public var attemptTimeout: TimeInterval?
+    /// Names the call for rules, events and the server.
+    public var operation: String?
+    /// How much the call matters when load is shed.
+    public var priority: Priority
+    /// Promises that sending this request twice does no harm, whatever its method.
+    public var idempotent: Bool
+    /// Sends a fresh `Idempotency-Key`, the same on each attempt, unless the request has one.
+    /// Use it only with a server that honours the header.
+    public var generatesIdempotencyKey: Bool
+    /// Sends the request once, as it is: no policy, stamps, hooks or events.
+    public var bypass: Bool
+
+    public init(
+        maxAttempts: Int? = nil,
+        deadline: TimeInterval? = nil,
+        attemptTimeout: TimeInterval? = nil,
+        operation: String? = nil,
+        priority: Priority = .normal,
+        idempotent: Bool = false,
+        generatesIdempotencyKey: Bool = false,
+        bypass: Bool = false
+    ) {
+        self.maxAttempts = maxAttempts
+        self.deadline = deadline
+        self.attemptTimeout = attemptTimeout
+        self.operation = operation
+        self.priority = priority
+        self.idempotent = idempotent
+        self.generatesIdempotencyKey = generatesIdempotencyKey
+        self.bypass = bypass
+    }
+}
+
+/// How much a call matters when load has to be shed.
+public struct Priority: RawRepresentable, Hashable, Sendable, CustomStringConvertible {
+    /// Shed only by a throttle that names this priority.
+    public static let critical = Self(rawValue: "critical")
+    /// The default.
+    public static let normal = Self(rawValue: "normal")
+    /// The first to give up, such as analytics or prefetching.
+    public static let sheddable = Self(rawValue: "sheddable")
+
+    /// The name used in rules and on the wire.
+    public let rawValue: String
+
+    public init(rawValue: String) {
+        self.rawValue = rawValue
+    }
+
+    public var description: String { rawValue }
+}
+
+extension CallOptions {
+    func forEngine() throws -> TetoFFI.CallOptions {
+        try TetoFFI.CallOptions(
+            maxAttempts: maxAttempts.map { Int64($0) },
+            deadlineMs: deadline?.milliseconds(for: "deadline_ms"),
+            attemptTimeoutMs: attemptTimeout?.milliseconds(for: "attempt_timeout_ms"),
+            operation: operation,
+            priority: priority.rawValue,
+            idempotent: idempotent,
+            generateIdempotencyKey: generatesIdempotencyKey,
+            bypass: bypass
+        )
+    }
+}

@@ -1,0 +1,163 @@
+import Foundation
+internal import TetoFFI
+
+#if canImport(FoundationNetworking)
+import FoundationNetworking
+#endif
+
+/// The loop that does what the engine says, for every way of calling.
+final class Call<Body: Sendable> {
+    typealias Send = (Attempt) async throws -> Reply<Body>
+
+    private let core: Core
+    private let id: Int64
+    private let request: URLRequest
+    private let options: CallOptions
+    private let defaultHeaders: [String: String]
+    /// The app's own stack may add a body that the request does not show.
+    private let sendsOwnBody: Bool
+    private var lastReply: Reply<Body>?
+    private var lastError: (any Error)?
+    /// Noted before each question to the engine, so that a fetch that ends in between is not missed.
+    private var fetchesSeen = 0
+
+    init(
+        _ core: Core,
+        _ request: URLRequest,
+        _ options: CallOptions,
+        defaultHeaders: [String: String] = [:],
+        sendsOwnBody: Bool = false
+    ) {
+        self.core = core
+        self.id = core.newCallID()
+        self.request = request
+        self.options = options
+        self.defaultHeaders = defaultHeaders
+        self.sendsOwnBody = sendsOwnBody
+    }
+
+    func run(_ send: Send) async throws -> Response<Body> {
+        let firstStep = try begin()
+        let outcome: Outcome
+        do {
+            outcome = try await follow(firstStep, send)
+        } catch {
+            throw cancel(because: error)
+        }
+        guard let lastReply else { throw CallError(request, outcome, lastError) }
+        return Response(
+            body: lastReply.body, http: lastReply.http, outcome: outcome, underlyingError: lastError)
+    }
+
+    private func begin() throws -> Step {
+        if Task.isCancelled { throw CallError(request, Outcome(stop: .cancelled), nil) }
+        do {
+            let head = try request.head(defaultHeaders: defaultHeaders)
+            let (replayable, options) = try (request.httpBodyStream == nil, options.forEngine())
+            return try ask { try $0.beginWith(id: id, head: head, replayable: replayable, options: options) }
+        } catch {
+            throw CallError(request, Outcome(stop: .notRetryable, failure: .invalidRequest), error)
+        }
+    }
+
+    private func follow(_ firstStep: Step, _ send: Send) async throws -> Outcome {
+        var step = firstStep
+        while true {
+            switch step {
+            case .stop(let outcome):
+                return Outcome(outcome)
+            case .identify:
+                step = try ask {
+                    try $0.identify(id: id, body: request.bodyDigest(mayBeHidden: sendsOwnBody))
+                }
+            case .wait(let ms):
+                try await core.fetchEnded.wait(after: fetchesSeen, until: .now() + .milliseconds(Int(ms)))
+                step = try ask { try $0.next(id: id) }
+            case .send(let number, let headers, let timeoutMs, let connectTimeoutMs):
+                let attempt = Attempt(
+                    number: Int(number),
+                    request: request.setting(headerLines: headers),
+                    connectTimeout: TimeInterval(milliseconds: Int64(connectTimeoutMs)),
+                    deadline: .now() + .milliseconds(Int(timeoutMs))
+                )
+                do {
+                    if let success = try report(await send(signed(attempt))) { return success }
+                    step = try ask { try $0.next(id: id) }
+                } catch let failure as AttemptFailure {
+                    try Task.checkCancellation()
+                    step = try report(failure)
+                }
+            }
+        }
+    }
+
+    private func ask(_ question: (Engine) throws -> Turn) throws -> Step {
+        fetchesSeen = core.fetchEnded.count
+        let turn = try translatingFaults { try question(core.engine) }
+        core.deliver(turn.event)
+        return turn.step
+    }
+
+    private func signed(_ attempt: Attempt) async throws -> Attempt {
+        try Task.checkCancellation()
+        guard let sign = core.sign, !options.bypass else { return attempt }
+        let request: URLRequest?
+        do {
+            request = try await result(by: attempt.deadline) { try await sign(attempt) }
+            try request?.checkForLineBreaks()
+        } catch {
+            throw AttemptFailure(.invalidRequest, neverLeft: true, underlyingError: error)
+        }
+        guard let request else { throw AttemptFailure(.timeout, neverLeft: true) }
+        var signed = attempt
+        signed.request = request
+        return signed
+    }
+
+    /// Returns the outcome if the call has stopped and the engine has nothing more to say.
+    private func report(_ reply: Reply<Body>) throws -> Outcome? {
+        (lastReply, lastError) = (reply, nil)
+        try classify(reply.http, reply.data, failure: nil)
+        let answer = answer(reply)
+        let attempts = try core.engine.answered(
+            id: id, status: answer.status, headers: answer.headers, body: answer.body,
+            redirected: reply.redirected)
+        guard attempts > 0 else { return nil }
+        return Outcome(
+            stop: .success, attempts: Int(attempts), status: reply.http.statusCode, mayHaveBeenProcessed: true
+        )
+    }
+
+    private func report(_ failure: AttemptFailure) throws -> Step {
+        lastError = failure.underlyingError
+        try classify(failure.partial?.http, failure.partial?.data ?? Data(), failure: failure.kind)
+        let failure = Failure(
+            kind: failure.kind.rawValue, neverLeft: failure.neverLeft, redirected: failure.redirected,
+            partial: failure.partial.map(answer))
+        return try ask { try $0.failed(id: id, failure: failure) }
+    }
+
+    private func answer<AnyBody>(_ reply: Reply<AnyBody>) -> PartialAnswer {
+        PartialAnswer(
+            status: Int32(clamping: reply.http.statusCode), headers: reply.http.headerLines,
+            body: reply.data.prefix(core.peekBytes))
+    }
+
+    private func classify(_ http: HTTPURLResponse?, _ body: Data, failure: FailureKind?) throws {
+        guard let classifier = core.classifier, !options.bypass else { return }
+        let result = AttemptResult(
+            request: request, operation: options.operation, http: http, body: body, failure: failure)
+        if let verdict = classifier(result) {
+            try core.engine.overrule(id: id, retry: verdict.retries)
+        }
+    }
+
+    /// Gives back what the call holds, and returns the error for the caller.
+    private func cancel(because error: any Error) -> any Error {
+        let turn = try? core.engine.cancel(id: id)
+        core.deliver(turn?.event)
+        let bySession = (error as? URLError)?.code == .cancelled
+        guard Task.isCancelled || bySession, case .stop(let outcome) = turn?.step else { return error }
+        return CallError(request, Outcome(outcome), Task.isCancelled ? nil : withoutURL(error))
+    }
+}

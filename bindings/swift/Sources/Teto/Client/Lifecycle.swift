@@ -1,0 +1,48 @@
+import Foundation
+internal import TetoFFI
+
+/// Pauses polling for as long as there is a reason to.
+final class Lifecycle: @unchecked Sendable {
+    enum Reason {
+        case asked
+        case inBackground
+    }
+
+    /// By name, so that the package links neither UIKit nor AppKit and also serves app extensions.
+    private static let isInBackgroundAfter = [
+        "UIApplicationDidEnterBackgroundNotification": true,
+        "UIApplicationWillEnterForegroundNotification": false,
+        "NSExtensionHostDidEnterBackgroundNotification": true,
+        "NSExtensionHostWillEnterForegroundNotification": false,
+        "NSApplicationDidHideNotification": true,
+        "NSApplicationDidUnhideNotification": false,
+    ]
+
+    private let engine: Engine
+    private let reasons = Locked(Set<Reason>())
+    /// Written in `init` only.
+    private var observers: [any NSObjectProtocol] = []
+
+    init(_ engine: Engine, followsApp: Bool) {
+        self.engine = engine
+        guard followsApp else { return }
+        observers = Self.isInBackgroundAfter.map { name, isInBackground in
+            NotificationCenter.default.addObserver(forName: .init(name), object: nil, queue: nil) {
+                [weak self] _ in self?.set(.inBackground, to: isInBackground)
+            }
+        }
+    }
+
+    deinit {
+        for observer in observers {
+            NotificationCenter.default.removeObserver(observer)
+        }
+    }
+
+    func set(_ reason: Reason, to holds: Bool) {
+        reasons.withLock { reasons in
+            if holds { reasons.insert(reason) } else { reasons.remove(reason) }
+            try? engine.setPaused(paused: !reasons.isEmpty)
+        }
+    }
+}

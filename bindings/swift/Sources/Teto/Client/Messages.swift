@@ -1,0 +1,68 @@
+import Foundation
+
+#if canImport(FoundationNetworking)
+import FoundationNetworking
+#endif
+
+// Requests and responses as the engine takes them: headers are `name:value` lines.
+
+extension URLRequest {
+    var method: String { httpMethod ?? "GET" }
+
+    /// The method, origin and path.
+    var nameWithoutSecrets: String {
+        var parts = url.flatMap { URLComponents(url: $0, resolvingAgainstBaseURL: true) } ?? URLComponents()
+        (parts.user, parts.password, parts.query, parts.fragment) = (nil, nil, nil, nil)
+        return "\(method) \(parts.string ?? "")"
+    }
+
+    func head(defaultHeaders: [String: String]) throws -> Data {
+        try checkForLineBreaks()
+        let defaults = defaultHeaders.filter { value(forHTTPHeaderField: $0.key) == nil }
+        let headers = [defaults, allHTTPHeaderFields ?? [:]].joined().map { "\($0.key):\($0.value)" }
+        return Data(([method, url?.absoluteString ?? ""] + headers).joined(separator: "\n").utf8)
+    }
+
+    /// On Linux, Foundation would send them as they are.
+    func checkForLineBreaks() throws {
+        let breaksLine = { (text: String) in text.utf8.contains { $0 == 0 || $0 == 10 || $0 == 13 } }
+        let problem = "must not hold a line break or a NUL"
+        if breaksLine(method) { throw SetupError("method", problem) }
+        for (name, value) in allHTTPHeaderFields ?? [:] {
+            if breaksLine(name) { throw SetupError("headers", problem) }
+            if breaksLine(value) { throw SetupError("headers.\(name.lowercased())", problem) }
+        }
+    }
+
+    func setting(headerLines: String) -> URLRequest {
+        var request = self
+        for line in headerLines.split(separator: "\n") {
+            let name = line.prefix { $0 != ":" }
+            request.setValue(String(line.dropFirst(name.count + 1)), forHTTPHeaderField: String(name))
+        }
+        return request
+    }
+
+    /// Stands for the body within this process, and spares the engine a copy. `nil` if the body is unknown.
+    func bodyDigest(mayBeHidden: Bool) -> Data? {
+        guard let httpBody, !httpBody.isEmpty else {
+            let isHidden = mayBeHidden && ["POST", "PUT", "PATCH"].contains(method.uppercased())
+            return httpBodyStream != nil || isHidden ? nil : Data()
+        }
+        // Hashing a `Data` itself looks at its first bytes only.
+        var hasher = Hasher()
+        httpBody.withUnsafeBytes { hasher.combine(bytes: $0) }
+        return Data("\(httpBody.count) \(hasher.finalize())".utf8)
+    }
+
+    func wasRedirected(to final: URL?) -> Bool {
+        let withoutFragment = { (url: URL?) in url?.absoluteString.prefix { $0 != "#" } }
+        return withoutFragment(final) != withoutFragment(url)
+    }
+}
+
+extension HTTPURLResponse {
+    var headerLines: Data {
+        Data(allHeaderFields.map { "\($0.key.base):\($0.value)" }.joined(separator: "\n").utf8)
+    }
+}

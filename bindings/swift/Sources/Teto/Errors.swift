@@ -1,0 +1,60 @@
+import Foundation
+internal import TetoFFI
+
+#if canImport(FoundationNetworking)
+import FoundationNetworking
+#endif
+
+/// A call that got no response, or was cancelled. Its text holds no query string, header value or body.
+public struct CallError: LocalizedError, CustomStringConvertible {
+    /// Why the call stopped, its attempts, and whether it may have been processed.
+    public let outcome: Outcome
+    /// The last attempt's error: a `URLError` without its URL, a ``SetupError`` for a request that is wrong,
+    /// or what your own hook or stack gave.
+    public let underlyingError: (any Error)?
+    public let description: String
+
+    public var errorDescription: String? { description }
+}
+
+/// A mistake in the app's own settings, options or request.
+public struct SetupError: LocalizedError, CustomStringConvertible {
+    /// Such as `policy.max_attempts`. A policy's fields have the names that the config document uses.
+    public let field: String
+    public let description: String
+
+    public var errorDescription: String? { description }
+}
+
+/// The config document could not be updated. The last good one stays.
+public struct RefreshError: LocalizedError, CustomStringConvertible {
+    public let description: String
+
+    public var errorDescription: String? { description }
+}
+
+extension CallError {
+    init(_ request: URLRequest, _ outcome: Outcome, _ underlyingError: (any Error)?) {
+        let cause = underlyingError?.localizedDescription ?? outcome.failure?.description
+        let parts = [request.nameWithoutSecrets, outcome.description, cause]
+        let description = parts.compactMap { $0 }.joined(separator: ": ")
+        self.init(outcome: outcome, underlyingError: underlyingError, description: description)
+    }
+}
+
+extension SetupError {
+    init(_ field: String, _ problem: String) {
+        self.init(field: field, description: "`\(field)` \(problem)")
+    }
+}
+
+/// Keeps the generated error type from reaching an app.
+func translatingFaults<T>(_ work: () throws -> T) throws -> T {
+    do {
+        return try work()
+    } catch Fault.Setup(let field, let detail) {
+        throw SetupError(field: field, description: detail)
+    } catch Fault.Fetch(let detail) {
+        throw RefreshError(description: detail)
+    }
+}

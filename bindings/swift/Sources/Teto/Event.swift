@@ -1,0 +1,77 @@
+import Foundation
+internal import TetoFFI
+
+/// Something that happened in a client. It never holds a query string, a header value or a body.
+public struct Event: Sendable, CustomStringConvertible {
+    /// The list will grow, so a `switch` over it needs a `default`.
+    public struct Kind: Hashable, Sendable, CustomStringConvertible {
+        /// An attempt failed and another is planned.
+        public static let retry = Self(description: "retry")
+        /// A call ended, well or not.
+        public static let stop = Self(description: "stop")
+        /// Another config document is now in force, fetched or read from storage.
+        public static let configApplied = Self(description: "config_applied")
+        /// A fetch failed or its document was refused. The last good document stays.
+        public static let configRefused = Self(description: "config_refused")
+        /// Stored state could not be read or written. The client works on from memory.
+        public static let storageTrouble = Self(description: "storage_trouble")
+
+        public let description: String
+    }
+
+    /// Names a call.
+    public struct Call: Hashable, Sendable {
+        public let method: String
+        /// Scheme, host and port.
+        public let origin: String
+        /// Without the query.
+        public let path: String
+        public let operation: String?
+    }
+
+    public let kind: Kind
+    /// A line for a log, with the reason for any trouble.
+    public let description: String
+    /// For `retry` and `stop`.
+    public private(set) var call: Call?
+    /// For `retry`: the number of the attempt to come, from 0.
+    public private(set) var attempt: Int?
+    /// For `retry`: how long until then.
+    public private(set) var wait: TimeInterval?
+    /// For `retry`: the failed attempt's status, if it had one.
+    public private(set) var status: Int?
+    /// For `retry`: what went wrong, if the attempt got no whole response.
+    public private(set) var failure: FailureKind?
+    /// For `stop`.
+    public private(set) var outcome: Outcome?
+    /// For `configApplied`, if the document has one.
+    public private(set) var revision: Int64?
+    /// For `configApplied`: the fields that were ignored or clamped, a sentence each.
+    public private(set) var warnings: [String] = []
+}
+
+extension Event {
+    init(_ event: TetoFFI.Event) {
+        switch event {
+        case .retry(let text, let call, let attempt, let waitMs, let status, let failure):
+            self.init(kind: .retry, description: text, call: Call(call), attempt: Int(attempt))
+            self.wait = TimeInterval(milliseconds: waitMs)
+            self.status = status.map { Int($0) }
+            self.failure = failure.map(FailureKind.init)
+        case .stop(let text, let call, let outcome):
+            self.init(kind: .stop, description: text, call: Call(call), outcome: Outcome(outcome))
+        case .configApplied(let text, let revision, let warnings):
+            self.init(kind: .configApplied, description: text, revision: revision, warnings: warnings)
+        case .configRefused(let text, _):
+            self.init(kind: .configRefused, description: text)
+        case .storageTrouble(let text):
+            self.init(kind: .storageTrouble, description: text)
+        }
+    }
+}
+
+extension Event.Call {
+    fileprivate init(_ call: CallInfo) {
+        self.init(method: call.method, origin: call.origin, path: call.path, operation: call.operation)
+    }
+}

@@ -1,0 +1,105 @@
+import Foundation
+internal import TetoFFI
+
+/// The summary of a finished call.
+public struct Outcome: Hashable, Sendable, CustomStringConvertible {
+    /// Why it stopped.
+    public let stop: StopReason
+    /// How many attempts this call made. 0 if it was refused unsent.
+    public internal(set) var attempts = 0
+    /// The status of the last whole response, even if a later attempt got none.
+    public internal(set) var status: Int?
+    /// What went wrong in the last attempt, if it got no whole response.
+    public internal(set) var failure: FailureKind?
+    /// How long the server's last answer asked the client to stay away.
+    public internal(set) var retryAfter: TimeInterval?
+    /// False only if the server provably did not act on the request.
+    public internal(set) var mayHaveBeenProcessed = false
+
+    /// Such as `attempts_exhausted after 4 attempts`.
+    public var description: String {
+        switch attempts {
+        case 0: "\(stop), nothing sent"
+        case 1: "\(stop) after 1 attempt"
+        default: "\(stop) after \(attempts) attempts"
+        }
+    }
+}
+
+/// Why a call stopped. The list will grow, so a `switch` over it needs a `default`.
+public struct StopReason: RawRepresentable, Hashable, Sendable, CustomStringConvertible {
+    /// The task was cancelled, or the session's delegate cancelled the request.
+    public static let cancelled = Self(rawValue: "cancelled")
+    /// The app's version is below `min_version`, or the server has retired it.
+    public static let upgradeRequired = Self(rawValue: "upgrade_required")
+    /// The status is under 400.
+    public static let success = Self(rawValue: "success")
+    /// Sending it again would not help.
+    public static let notRetryable = Self(rawValue: "not_retryable")
+    /// The deadline cut an attempt short, or the next wait does not fit in it.
+    public static let deadline = Self(rawValue: "deadline")
+    /// The request may have been processed, and nothing says that sending it twice is harmless.
+    public static let unsafeToRetry = Self(rawValue: "unsafe_to_retry")
+    /// The body is an `httpBodyStream`, which can be sent only once.
+    public static let bodyNotReplayable = Self(rawValue: "body_not_replayable")
+    /// Every attempt that the policy allows was made.
+    public static let attemptsExhausted = Self(rawValue: "attempts_exhausted")
+    /// A throttle or `retry_percent` forbade the retry.
+    public static let throttled = Self(rawValue: "throttled")
+    /// The pool has spent its retry budget.
+    public static let budgetExhausted = Self(rawValue: "budget_exhausted")
+    /// A throttle refused the call unsent.
+    public static let shed = Self(rawValue: "shed")
+    /// It was refused unsent, as the repeat of a call that gave up a moment ago.
+    public static let repeated = Self(rawValue: "repeated")
+
+    /// The name that every runtime uses.
+    public let rawValue: String
+
+    public init(rawValue: String) {
+        self.rawValue = rawValue
+    }
+
+    public var description: String { rawValue }
+}
+
+/// Why an attempt got no whole response. The list may grow.
+public struct FailureKind: RawRepresentable, Hashable, Sendable, CustomStringConvertible {
+    /// It ran out of time.
+    public static let timeout = Self(rawValue: "timeout")
+    /// A name lookup, a connection or a body failed.
+    public static let network = Self(rawValue: "network")
+    /// The device has no network. The retry costs no budget.
+    public static let offline = Self(rawValue: "offline")
+    /// The server was closing the connection gracefully and did not take the request. The retry costs no
+    /// budget. Only another stack can tell: `URLSession` does not.
+    public static let connectionRetired = Self(rawValue: "connection_retired")
+    /// One side did not trust the other's certificate. Not retried.
+    public static let certificate = Self(rawValue: "certificate")
+    /// The request cannot be sent as it is. Not retried.
+    public static let invalidRequest = Self(rawValue: "invalid_request")
+    /// The response is over the size limit for whole bodies. Not retried.
+    public static let tooLarge = Self(rawValue: "too_large")
+
+    /// The name that every runtime uses.
+    public let rawValue: String
+
+    public init(rawValue: String) {
+        self.rawValue = rawValue
+    }
+
+    public var description: String { rawValue }
+}
+
+extension Outcome {
+    init(_ outcome: TetoFFI.Outcome) {
+        self.init(
+            stop: StopReason(rawValue: outcome.stop),
+            attempts: Int(outcome.attempts),
+            status: outcome.status.map { Int($0) },
+            failure: outcome.failure.map(FailureKind.init),
+            retryAfter: outcome.retryAfterMs.map(TimeInterval.init(milliseconds:)),
+            mayHaveBeenProcessed: outcome.mayHaveBeenProcessed
+        )
+    }
+}

@@ -1,0 +1,103 @@
+import Foundation
+
+/// Limits on calls. What is `nil` keeps its default, or the value that an earlier layer gave it.
+///
+/// A limit on load that is set here is a bound: the config document may tighten it and cannot loosen it.
+/// Values are checked when the client is made.
+public struct Policy: Sendable {
+    /// Attempts per call, the first included, so 1 means no retries. Default 4.
+    public var maxAttempts: Int?
+    /// The time for a whole call, with its attempts and waits. Default 20 s.
+    public var deadline: TimeInterval?
+    /// The time for one attempt, cut to what is left of the deadline. Default 10 s.
+    public var attemptTimeout: TimeInterval?
+    /// Handed to another stack as ``Attempt/connectTimeout``. `URLSession` has no such limit. Default 3 s.
+    public var connectTimeout: TimeInterval?
+    /// The longest first wait, which doubles with each retry. Default 0.5 s.
+    public var baseDelay: TimeInterval?
+    /// Where the doubling stops. Default 8 s.
+    public var maxDelay: TimeInterval?
+    /// Added to each jittered wait, and a floor under a server's hint. Default 0.
+    public var minDelay: TimeInterval?
+    /// The chance, drawn once a call, that it may retry at all. Default 100.
+    public var retryPercent: Double?
+    /// For how long a call identical to one that gave up counts as its next retry. Default 0, which is off.
+    public var repeatWindow: TimeInterval?
+    /// Whether retries are paid from a budget. Default true.
+    public var budgetEnabled: Bool?
+    /// The retries that a pool may make before it has earned any. Default 5.
+    public var budgetReserve: Int?
+    /// The share of a retry that each answer needing none earns. Default 0.2.
+    public var budgetRatio: Double?
+    /// Names the budget and the repeats that calls share. By default each origin has its own.
+    public var pool: String?
+
+    private var loaded: [String: JSON] = [:]
+
+    public init(
+        maxAttempts: Int? = nil,
+        deadline: TimeInterval? = nil,
+        attemptTimeout: TimeInterval? = nil,
+        connectTimeout: TimeInterval? = nil,
+        baseDelay: TimeInterval? = nil,
+        maxDelay: TimeInterval? = nil,
+        minDelay: TimeInterval? = nil,
+        retryPercent: Double? = nil,
+        repeatWindow: TimeInterval? = nil,
+        budgetEnabled: Bool? = nil,
+        budgetReserve: Int? = nil,
+        budgetRatio: Double? = nil,
+        pool: String? = nil
+    ) {
+        self.maxAttempts = maxAttempts
+        self.deadline = deadline
+        self.attemptTimeout = attemptTimeout
+        self.connectTimeout = connectTimeout
+        self.baseDelay = baseDelay
+        self.maxDelay = maxDelay
+        self.minDelay = minDelay
+        self.retryPercent = retryPercent
+        self.repeatWindow = repeatWindow
+        self.budgetEnabled = budgetEnabled
+        self.budgetReserve = budgetReserve
+        self.budgetRatio = budgetRatio
+        self.pool = pool
+    }
+
+    /// A policy written with the config document's field names. Its properties start as `nil`, and one that
+    /// is set replaces the JSON's value. An unknown field is an error when the client is made.
+    ///
+    /// - Throws: ``SetupError`` if `json` is not a JSON object.
+    public init(json: Data) throws {
+        guard let fields = try? JSONDecoder().decode([String: JSON].self, from: json) else {
+            throw SetupError("policy", "is not a JSON object")
+        }
+        loaded = fields
+    }
+}
+
+extension Policy {
+    func json() throws -> String {
+        let whole = { (number: Int) in JSON.number(Double(number)) }
+        let time = { (seconds: TimeInterval) in JSON.number(seconds.wholeMilliseconds) }
+        let budget: [String: JSON?] = [
+            "enabled": budgetEnabled.map(JSON.flag),
+            "reserve": budgetReserve.map(whole),
+            "ratio": budgetRatio.map(JSON.number),
+        ]
+        let typed: [String: JSON?] = [
+            "max_attempts": maxAttempts.map(whole),
+            "deadline_ms": deadline.map(time),
+            "attempt_timeout_ms": attemptTimeout.map(time),
+            "connect_timeout_ms": connectTimeout.map(time),
+            "base_delay_ms": baseDelay.map(time),
+            "max_delay_ms": maxDelay.map(time),
+            "min_delay_ms": minDelay.map(time),
+            "retry_percent": retryPercent.map(JSON.number),
+            "repeat_window_ms": repeatWindow.map(time),
+            "pool": pool.map(JSON.text),
+            "budget": .object(budget.compactMapValues { $0 }),
+        ]
+        return try JSON.object(loaded).merging(.object(typed.compactMapValues { $0 })).encoded()
+    }
+}

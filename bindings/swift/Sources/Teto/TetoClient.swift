@@ -1,0 +1,145 @@
+import Foundation
+internal import TetoFFI
+
+#if canImport(FoundationNetworking)
+import FoundationNetworking
+#endif
+
+/// Sends requests with capped retries, which a remote config document can turn down.
+///
+/// Make one and share it: the retry budget and the document belong to the client.
+///
+/// ```swift
+/// let teto = try TetoClient(app: "shop", version: "2.3.1") {
+///     $0.configURL = URL(string: "https://config.example.com/v1/config")
+/// }
+/// let response = try await teto.data(for: request)
+/// ```
+public final class TetoClient: Sendable {
+    private let core: Core
+    private let transport: Transport
+    private let background: Background
+    private let lifecycle: Lifecycle
+    private let maxBodyBytes: Int
+
+    /// Reads the few small files of the state directory, if there is one, and never waits for the network.
+    ///
+    /// - Throws: ``SetupError``, which names the setting that is wrong.
+    public init(app: String, version: String, configure: (inout Configuration) throws -> Void = { _ in })
+        throws
+    {
+        var configuration = Configuration()
+        try configure(&configuration)
+        let settings = try configuration.settings(app: app, version: version)
+        core = try Core(engine: translatingFaults { try Engine(settings: settings) }, configuration)
+        maxBodyBytes = configuration.maxBodyBytes
+        transport = Transport(configuration.session)
+        background = try Background(core, configuration)
+        lifecycle = Lifecycle(core.engine, followsApp: configuration.pausesInBackground)
+    }
+
+    deinit {
+        background.stop()
+    }
+
+    // MARK: Calls
+
+    /// Sends a request and reads the whole body, so the deadline covers the body and a cut one is retried.
+    ///
+    /// - Returns: The last response received, whatever its status, even if a later attempt failed.
+    /// - Throws: ``CallError`` if no response came, or if the task was cancelled.
+    public func data(for request: URLRequest, options: CallOptions = CallOptions()) async throws
+        -> Response<Data>
+    {
+        try await Call(core, request, options, defaultHeaders: transport.defaultHeaders).run {
+            try await transport.whole($0, maxBytes: maxBodyBytes)
+        }
+    }
+
+    /// ``data(for:options:)`` for a GET.
+    public func data(from url: URL, options: CallOptions = CallOptions()) async throws -> Response<Data> {
+        try await data(for: URLRequest(url: url), options: options)
+    }
+
+    /// Like ``data(for:options:)``, but the call ends at the headers, so no deadline cuts a long download.
+    public func stream(for request: URLRequest, options: CallOptions = CallOptions()) async throws
+        -> Response<BodyStream>
+    {
+        try await Call(core, request, options, defaultHeaders: transport.defaultHeaders).run {
+            try await transport.streamed($0, peekBytes: core.peekBytes)
+        }
+    }
+
+    /// Runs a call over any other HTTP stack. `send` makes one attempt, with that stack's retries off.
+    ///
+    /// If `send` throws an ``AttemptFailure`` or a `URLError`, the attempt has failed and may be retried. Any
+    /// other error ends the call and is passed on. When the attempt's time is up, the task that runs `send` is
+    /// cancelled and the call goes on without it.
+    public func run<Body: Sendable>(
+        _ request: URLRequest,
+        options: CallOptions = CallOptions(),
+        send: @escaping @Sendable (Attempt) async throws -> Reply<Body>
+    ) async throws -> Response<Body> {
+        try await Call(core, request, options, sendsOwnBody: true).run { attempt in
+            do {
+                guard var reply = try await result(by: attempt.deadline, of: { try await send(attempt) })
+                else { throw AttemptFailure(URLError(.timedOut)) }
+                reply.redirected = reply.redirected || attempt.request.wasRedirected(to: reply.http.url)
+                return reply
+            } catch let error as URLError where error.code != .cancelled {
+                throw AttemptFailure(error)
+            }
+        }
+    }
+
+    // MARK: The config document
+
+    /// The document and the throttles that are in force.
+    public var status: Status {
+        do { return Status(try core.engine.status()) } catch { return Status(unreadable: error) }
+    }
+
+    /// Each policy value that this call would get now, and the layer that set it.
+    ///
+    /// - Throws: ``SetupError`` if the URL or an option is wrong.
+    public func explain(_ request: URLRequest, options: CallOptions = CallOptions()) throws -> Explanation {
+        try translatingFaults {
+            let url = request.url?.absoluteString ?? ""
+            return Explanation(
+                try core.engine.explain(method: request.method, url: url, options: options.forEngine()))
+        }
+    }
+
+    /// Fetches the document now.
+    ///
+    /// - Returns: The revision in force, if the document has one.
+    /// - Throws: ``RefreshError`` if the fetch failed or its document was refused, or `CancellationError`.
+    @discardableResult
+    public func refresh() async throws -> Int64? {
+        let refresh = try translatingFaults { try core.engine.refresh() }
+        return try await core.fetchEnded.wait { try translatingFaults(refresh.result) }?.revision
+    }
+
+    /// Stops polling until ``resume()``. Calls that fail still fetch, so they still hear of a brake.
+    public func pause() {
+        lifecycle.set(.asked, to: true)
+    }
+
+    /// Ends a ``pause()`` with a fetch, once the app is in the foreground.
+    public func resume() {
+        lifecycle.set(.asked, to: false)
+    }
+
+    // MARK: Ending
+
+    /// Returns once the client's state is on disk.
+    public func flush() async {
+        await background.flush()
+    }
+
+    /// Ends polling and storing, and waits up to 250 ms for the last write. Calls go on working under the
+    /// last document. Releasing the client does the same, without the wait.
+    public func close() async {
+        await background.close()
+    }
+}

@@ -1,0 +1,166 @@
+import Foundation
+
+#if canImport(FoundationNetworking)
+import FoundationNetworking
+#endif
+
+/// One data task, as its delegate. What is not implemented here, such as a challenge, goes to the session's.
+final class Exchange: NSObject, URLSessionDataDelegate, @unchecked Sendable {
+    /// Why the `nth` redirect, counted from 1, may not be followed. `nil` if it may.
+    typealias RedirectRefusal = @Sendable (_ url: URL?, _ nth: Int) -> String?
+
+    private struct State {
+        /// `nil` once the exchange has ended.
+        var task: URLSessionTask?
+        var buffer: BodyBuffer
+        var received = Received()
+        var redirects = 0
+        var isHandedOver = false
+    }
+
+    private let state: Locked<State>
+    private let changed = Signal()
+    private let redirectRefusal: RedirectRefusal?
+
+    init(_ buffer: BodyBuffer, redirectRefusal: RedirectRefusal? = nil) {
+        state = Locked(State(buffer: buffer))
+        self.redirectRefusal = redirectRefusal
+    }
+
+    func start(_ task: URLSessionTask) {
+        state.withLock { $0.task = task }
+        task.resume()
+    }
+
+    func receive(until deadline: DispatchTime, while wantsMore: (Int, Data) -> Bool) async throws -> Received
+    {
+        _ = try await changed.wait(until: deadline) {
+            state.withLock { state in
+                let isEnough = state.received.http.map { !wantsMore($0.statusCode, state.buffer.bytes) }
+                return state.task == nil || isEnough == true ? () : nil
+            }
+        }
+        return state.withLock { state in
+            state.isHandedOver = true
+            var received = state.received
+            received.body = state.buffer.bytes
+            return received
+        }
+    }
+
+    /// `nil` at the body's end.
+    func nextPiece() async throws -> Data? {
+        do {
+            let piece: Data? = try await changed.wait {
+                try state.withLock { state in
+                    let (piece, resumes) = state.buffer.take()
+                    if resumes { state.task?.resume() }
+                    if piece.isEmpty, let error = state.received.error { throw error }
+                    return piece.isEmpty && state.task != nil ? nil : piece
+                }
+            }
+            return piece?.isEmpty == false ? piece : nil
+        } catch {
+            abort(error)
+            throw error
+        }
+    }
+
+    /// Ends the exchange with this error, unless it has ended.
+    func abort(_ error: any Error) {
+        end(error)?.cancel()
+    }
+
+    /// Returns the task, the first time.
+    @discardableResult
+    func end(_ error: (any Error)?) -> URLSessionTask? {
+        defer { changed.raise() }
+        return state.withLock { state in
+            guard let task = state.task else { return nil }
+            state.task = nil
+            state.received.end(task, with: error)
+            return task
+        }
+    }
+
+    /// Runs `work` such that the exchange cannot end meanwhile.
+    func unlessEnded(_ work: () -> Void) {
+        state.withLock { if $0.task != nil { work() } }
+    }
+
+    // MARK: URLSessionDataDelegate
+
+    func urlSession(
+        _ session: URLSession,
+        dataTask: URLSessionDataTask,
+        didReceive response: URLResponse,
+        completionHandler: @escaping @Sendable (URLSession.ResponseDisposition) -> Void
+    ) {
+        state.withLock { state in
+            guard state.task != nil, !state.isHandedOver else { return }
+            // A later response replaces an earlier one, such as a challenge.
+            state.received.http = response as? HTTPURLResponse
+            if state.buffer.take().resumes { dataTask.resume() }
+        }
+        changed.raise()
+        completionHandler(.allow)
+    }
+
+    func urlSession(_ session: URLSession, dataTask: URLSessionDataTask, didReceive data: Data) {
+        let overflows = state.withLock { state in
+            guard state.task != nil else { return false }
+            if state.buffer.append(data) { dataTask.suspend() }
+            return state.buffer.overflows
+        }
+        guard overflows else { return changed.raise() }
+        abort(URLError(.dataLengthExceedsMaximum, saying: "too much of the body is waiting to be read"))
+    }
+
+    func urlSession(_ session: URLSession, task: URLSessionTask, didCompleteWithError error: (any Error)?) {
+        end(error.map(withoutURL))
+    }
+
+    func urlSession(
+        _ session: URLSession,
+        task: URLSessionTask,
+        willPerformHTTPRedirection response: HTTPURLResponse,
+        newRequest request: URLRequest,
+        completionHandler: @escaping @Sendable (URLRequest?) -> Void
+    ) {
+        let follow: @Sendable (URLRequest?) -> Void = { completionHandler(self.admit(redirect: $0)) }
+        let delegate = session.delegate as? any URLSessionTaskDelegate
+        #if canImport(FoundationNetworking)
+        let asked: Void? = delegate?.urlSession(
+            session, task: task, willPerformHTTPRedirection: response, newRequest: request,
+            completionHandler: follow)
+        #else
+        let asked: Void? = delegate?.urlSession?(
+            session, task: task, willPerformHTTPRedirection: response, newRequest: request,
+            completionHandler: follow)
+        #endif
+        if asked == nil { follow(request) }
+    }
+
+    func urlSession(
+        _ session: URLSession, task: URLSessionTask, didFinishCollecting metrics: URLSessionTaskMetrics
+    ) {
+        let began = metrics.transactionMetrics.map { $0.requestStartDate != nil }
+        state.withLock { $0.received.requestBegan = began.isEmpty ? nil : began.contains(true) }
+        #if !canImport(FoundationNetworking)
+        let delegate = session.delegate as? any URLSessionTaskDelegate
+        delegate?.urlSession?(session, task: task, didFinishCollecting: metrics)
+        #endif
+    }
+
+    private func admit(redirect request: URLRequest?) -> URLRequest? {
+        guard let request else { return nil }
+        let nth = state.withLock { state in
+            state.received.redirected = true
+            state.redirects += 1
+            return state.redirects
+        }
+        guard let refusal = redirectRefusal?(request.url, nth) else { return request }
+        abort(URLError(.redirectToNonExistentLocation, saying: refusal))
+        return nil
+    }
+}

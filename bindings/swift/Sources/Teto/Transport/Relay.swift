@@ -1,0 +1,97 @@
+#if canImport(FoundationNetworking)
+import Foundation
+import FoundationNetworking
+
+/// Linux only. There, Foundation 6.0 gives a response to the session's delegate and never to the task's. So
+/// tasks run on a twin of the app's session, with its configuration and its queue, and with this delegate.
+final class Relay: NSObject, URLSessionDataDelegate {
+    private let original: URLSession
+    private let exchanges = Locked<[Int: Exchange]>([:])
+
+    private var appDelegate: (any URLSessionTaskDelegate)? {
+        original.delegate as? any URLSessionTaskDelegate
+    }
+
+    init(for original: URLSession) {
+        self.original = original
+    }
+
+    func makeTwin() -> URLSession {
+        URLSession(
+            configuration: original.configuration, delegate: self, delegateQueue: original.delegateQueue)
+    }
+
+    func attach(_ exchange: Exchange, to task: URLSessionTask) {
+        exchanges.withLock { $0[task.taskIdentifier] = exchange }
+    }
+
+    private func exchange(of task: URLSessionTask) -> Exchange? {
+        exchanges.withLock { $0[task.taskIdentifier] }
+    }
+
+    func urlSession(
+        _ twin: URLSession,
+        dataTask: URLSessionDataTask,
+        didReceive response: URLResponse,
+        completionHandler: @escaping @Sendable (URLSession.ResponseDisposition) -> Void
+    ) {
+        exchange(of: dataTask)?.urlSession(original, dataTask: dataTask, didReceive: response) { _ in }
+    }
+
+    func urlSession(_ twin: URLSession, dataTask: URLSessionDataTask, didReceive data: Data) {
+        exchange(of: dataTask)?.urlSession(original, dataTask: dataTask, didReceive: data)
+    }
+
+    func urlSession(_ twin: URLSession, task: URLSessionTask, didCompleteWithError error: (any Error)?) {
+        let exchange = exchanges.withLock { $0.removeValue(forKey: task.taskIdentifier) }
+        exchange?.urlSession(original, task: task, didCompleteWithError: error)
+    }
+
+    func urlSession(
+        _ twin: URLSession,
+        task: URLSessionTask,
+        willPerformHTTPRedirection response: HTTPURLResponse,
+        newRequest request: URLRequest,
+        completionHandler: @escaping @Sendable (URLRequest?) -> Void
+    ) {
+        guard let exchange = exchange(of: task) else { return }
+        exchange.urlSession(original, task: task, willPerformHTTPRedirection: response, newRequest: request) {
+            // Foundation traps if this is answered after the task was cancelled.
+            next in exchange.unlessEnded { completionHandler(next) }
+        }
+    }
+
+    func urlSession(
+        _ twin: URLSession,
+        task: URLSessionTask,
+        didReceive challenge: URLAuthenticationChallenge,
+        completionHandler: @escaping @Sendable (URLSession.AuthChallengeDisposition, URLCredential?) -> Void
+    ) {
+        guard let exchange = exchange(of: task) else { return }
+        let answer: @Sendable (URLSession.AuthChallengeDisposition, URLCredential?) -> Void = { how, given in
+            let credential = how == .performDefaultHandling ? challenge.proposedCredential : given
+            let isBasic = challenge.protectionSpace.authenticationMethod == NSURLAuthenticationMethodHTTPBasic
+            if [.useCredential, .performDefaultHandling].contains(how), let credential, isBasic {
+                return exchange.unlessEnded { completionHandler(.useCredential, credential) }
+            }
+            // Foundation would trap, or never end the task. The 401 has arrived whole, and is the answer.
+            if how != .cancelAuthenticationChallenge { exchange.end(nil) }
+            completionHandler(.cancelAuthenticationChallenge, nil)
+        }
+        guard let appDelegate else { return answer(.performDefaultHandling, nil) }
+        appDelegate.urlSession(original, task: task, didReceive: challenge, completionHandler: answer)
+    }
+
+    func urlSession(
+        _ twin: URLSession,
+        task: URLSessionTask,
+        didSendBodyData bytes: Int64,
+        totalBytesSent sent: Int64,
+        totalBytesExpectedToSend expected: Int64
+    ) {
+        appDelegate?.urlSession(
+            original, task: task, didSendBodyData: bytes, totalBytesSent: sent,
+            totalBytesExpectedToSend: expected)
+    }
+}
+#endif

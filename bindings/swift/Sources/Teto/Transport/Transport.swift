@@ -1,0 +1,85 @@
+import Foundation
+internal import TetoFFI
+
+#if canImport(FoundationNetworking)
+import FoundationNetworking
+#endif
+
+/// Makes attempts over a `URLSession`.
+final class Transport: Sendable {
+    /// What the session adds to each request.
+    let defaultHeaders: [String: String]
+    private let session: URLSession
+
+    #if canImport(FoundationNetworking)
+    private let relay: Relay
+
+    deinit {
+        session.finishTasksAndInvalidate()
+    }
+    #endif
+
+    init(_ session: URLSession) {
+        defaultHeaders = session.configuration.httpAdditionalHeaders as? [String: String] ?? [:]
+        #if canImport(FoundationNetworking)
+        relay = Relay(for: session)
+        self.session = relay.makeTwin()
+        #else
+        self.session = session
+        #endif
+    }
+
+    func whole(_ attempt: Attempt, maxBytes: Int) async throws -> Reply<Data> {
+        let exchange = Exchange(BodyBuffer(limit: maxBytes))
+        defer { exchange.abort(CancellationError()) }
+        let got = try await send(attempt.request, as: exchange, until: attempt.deadline) { _, _ in true }
+        if let http = got.http, got.isWhole {
+            return Reply(got.body, http: http, data: got.body, redirected: got.redirected)
+        }
+        if got.body.count > maxBytes {
+            let advice = "the body is over \(maxBytes) bytes; use `stream(for:)` or raise `maxBodyBytes`"
+            throw got.failure(.tooLarge, URLError(.dataLengthExceedsMaximum, saying: advice))
+        }
+        throw got.failure()
+    }
+
+    func streamed(_ attempt: Attempt, peekBytes: Int, buffer: BodyBuffer = .streaming) async throws
+        -> Reply<BodyStream>
+    {
+        let exchange = Exchange(buffer)
+        let stream = BodyStream(exchange)
+        let got = try await send(attempt.request, as: exchange, until: attempt.deadline) { status, body in
+            // On Linux the delegate may still answer a 401's challenge, once its body has ended.
+            if status == 401 { return body.count < peekBytes }
+            let start = body.prefix(peekBytes)
+            return (try? wantsMoreOfErrorBody(status: Int32(clamping: status), body: start)) == true
+        }
+        guard let http = got.http else { throw got.failure() }
+        let peek = http.statusCode >= 400 ? got.body.prefix(peekBytes) : Data()
+        return Reply(stream, http: http, data: peek, redirected: got.redirected)
+    }
+
+    /// Returns at the exchange's end, at the deadline, or when `wantsMore` has seen enough of the response.
+    func send(
+        _ request: URLRequest,
+        as exchange: Exchange,
+        until deadline: DispatchTime,
+        wantsMore: (_ status: Int, _ body: Data) -> Bool
+    ) async throws -> Received {
+        var request = request
+        // On Linux, Foundation traps on an idle timeout that is too large for an integer.
+        if !(0...Self.longestIdleTimeout).contains(request.timeoutInterval) {
+            request.timeoutInterval = Self.longestIdleTimeout
+        }
+        let task = session.dataTask(with: request)
+        #if canImport(FoundationNetworking)
+        relay.attach(exchange, to: task)
+        #else
+        task.delegate = exchange
+        #endif
+        exchange.start(task)
+        return try await exchange.receive(until: deadline, while: wantsMore)
+    }
+
+    private static let longestIdleTimeout: TimeInterval = 24 * 24 * 3600
+}

@@ -1,0 +1,48 @@
+import Foundation
+
+#if canImport(FoundationNetworking)
+import FoundationNetworking
+#endif
+
+extension FailureKind {
+    init(_ error: any Error) {
+        switch (error as? URLError)?.code {
+        case .timedOut?:
+            self = .timeout
+        case .notConnectedToInternet?, .dataNotAllowed?, .internationalRoamingOff?, .callIsActive?:
+            self = .offline
+        case .serverCertificateUntrusted?, .serverCertificateHasBadDate?, .serverCertificateNotYetValid?,
+            .serverCertificateHasUnknownRoot?, .clientCertificateRejected?, .clientCertificateRequired?:
+            self = .certificate
+        // libcurl's certificate failures have nothing but words to go by.
+        case .unknown? where error.localizedDescription.contains("certificate"):
+            self = .certificate
+        case .badURL?, .unsupportedURL?, .httpTooManyRedirects?, .redirectToNonExistentLocation?,
+            .appTransportSecurityRequiresSecureConnection?, .dataLengthExceedsMaximum?,
+            .userAuthenticationRequired?, .userCancelledAuthentication?:
+            self = .invalidRequest
+        default:
+            self = .network
+        }
+    }
+}
+
+extension AttemptFailure {
+    init(_ error: URLError) {
+        self.init(FailureKind(error), underlyingError: withoutURL(error))
+    }
+}
+
+extension URLError {
+    init(_ code: Code, saying description: String) {
+        self.init(code, userInfo: [NSLocalizedDescriptionKey: description])
+    }
+}
+
+/// Keeps the code and the words. The rest of a session's error holds the URL, with its query.
+func withoutURL(_ error: any Error) -> any Error {
+    if let error = error as? URLError { return URLError(error.code, saying: error.localizedDescription) }
+    let error = error as NSError
+    let words = [NSLocalizedDescriptionKey: error.localizedDescription]
+    return NSError(domain: error.domain, code: error.code, userInfo: words)
+}

@@ -1,0 +1,66 @@
+import Foundation
+import Teto
+
+/// The Swift client behind the line protocol of `tests/README.md`. It uses the public API and decides nothing.
+@main
+actor Driver {
+    private var client: TetoClient?
+    private var running: [Int: Task<Void, Never>] = [:]
+
+    static func main() async throws {
+        let (lines, input) = AsyncStream.makeStream(of: String.self)
+        Thread.detachNewThread {
+            while let line = readLine() { input.yield(line) }
+            input.finish()
+        }
+        let driver = Driver()
+        for await line in lines {
+            try await driver.take(line)
+        }
+        await driver.client?.flush()
+        await driver.client?.close()
+    }
+
+    private func take(_ line: String) throws {
+        let fields = Fields(try JSONSerialization.jsonObject(with: Data(line.utf8)))
+        let id: Int = try fields.required("id")
+        do {
+            try start(id, fields)
+        } catch {
+            finish(id, Answer(error: "\(error)"))
+        }
+    }
+
+    private func start(_ id: Int, _ fields: Fields) throws {
+        switch (try fields.required("op") as String, client) {
+        case ("open", _):
+            client = try .open(fields)
+            finish(id, Answer())
+        case ("cancel", _):
+            running[try fields.required("call")]?.cancel()
+            finish(id, Answer())
+        case ("call", let client?):
+            let call = try Call(fields)
+            spawn(id) { try await call.send(with: client) }
+        case ("refresh", let client?):
+            spawn(id) { Answer(revision: .some(try await client.refresh())) }
+        case (let operation, _):
+            finish(id, Answer(error: "`\(operation)` is unknown, or no client is open"))
+        }
+    }
+
+    private func spawn(_ id: Int, _ work: @escaping @Sendable () async throws -> Answer) {
+        running[id] = Task {
+            do { finish(id, try await work()) } catch { finish(id, Answer(error: "\(error)")) }
+        }
+    }
+
+    private func finish(_ id: Int, _ answer: Answer) {
+        running[id] = nil
+        var answer = answer
+        answer.id = id
+        let encoder = JSONEncoder()
+        encoder.keyEncodingStrategy = .convertToSnakeCase
+        if let line = try? encoder.encode(answer) { FileHandle.standardOutput.write(line + [10]) }
+    }
+}

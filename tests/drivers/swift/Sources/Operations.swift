@@ -1,0 +1,112 @@
+import Foundation
+import Teto
+
+#if canImport(FoundationNetworking)
+import FoundationNetworking
+#endif
+
+/// The fields of one line of input.
+struct Fields {
+    struct Missing: Error {
+        let name: String
+    }
+
+    private let values: [String: Any]
+
+    init(_ object: Any?) {
+        values = object as? [String: Any] ?? [:]
+    }
+
+    subscript<T>(_ name: String) -> T? {
+        values[name] is NSNull ? nil : values[name].flatMap { $0 as? T }
+    }
+
+    func required<T>(_ name: String) throws -> T {
+        guard let value: T = self[name] else { throw Missing(name: name) }
+        return value
+    }
+
+    func seconds(_ name: String) -> TimeInterval? {
+        (self[name] as Int?).map { TimeInterval($0) / 1000 }
+    }
+
+    func url(_ name: String) -> URL? {
+        (self[name] as String?).flatMap { URL(string: $0) }
+    }
+}
+
+/// One line of output.
+struct Answer: Encodable {
+    var id = 0
+    var error: String?
+    var revision: Int64??
+    var stop: String?
+    var attempts: Int?
+    var status: Int??
+    var body: String??
+    var retryAfterMs: Int??
+}
+
+extension Answer {
+    init(_ outcome: Outcome, body: Data?) {
+        self.init(
+            stop: outcome.stop.rawValue,
+            attempts: outcome.attempts,
+            status: .some(outcome.status),
+            body: .some(body.map { String(decoding: $0, as: UTF8.self) }),
+            retryAfterMs: .some(outcome.retryAfter.map { Int(($0 * 1000).rounded()) })
+        )
+    }
+}
+
+extension TetoClient {
+    static func open(_ fields: Fields) throws -> TetoClient {
+        // Dozens of calls to one host may be waiting at once.
+        let configuration = URLSessionConfiguration.ephemeral
+        configuration.httpMaximumConnectionsPerHost = 1000
+        configuration.urlCache = nil
+        let refresh = Fields(fields["refresh"] as [String: Any]?)
+        return try TetoClient(app: fields.required("app"), version: fields.required("version")) {
+            $0.session = URLSession(configuration: configuration)
+            if let policy: [String: Any] = fields["policy"] {
+                $0.policy = try Policy(json: JSONSerialization.data(withJSONObject: policy))
+            }
+            $0.partner = fields["partner"]
+            $0.origins = fields["origins"]
+            $0.configURL = fields.url("config_url")
+            $0.publicKeys = fields["public_keys"] ?? []
+            $0.refreshInterval = refresh.seconds("interval_ms")
+            $0.staleAfter = refresh.seconds("stale_after_ms")
+            $0.stateDirectory = (fields["state_dir"] as String?).map { URL(fileURLWithPath: $0) }
+        }
+    }
+}
+
+struct Call {
+    private var request: URLRequest
+    private let options: CallOptions
+
+    init(_ fields: Fields) throws {
+        guard let url = fields.url("url") else { throw Fields.Missing(name: "url") }
+        request = URLRequest(url: url)
+        request.httpMethod = try fields.required("method") as String
+        request.allHTTPHeaderFields = fields["headers"]
+        request.httpBody = (fields["body"] as String?).map { Data($0.utf8) }
+        options = CallOptions(
+            maxAttempts: fields["max_attempts"],
+            deadline: fields.seconds("deadline_ms"),
+            operation: fields["operation"],
+            priority: Priority(rawValue: fields["priority"] ?? "normal"),
+            idempotent: fields["idempotent"] ?? false
+        )
+    }
+
+    func send(with client: TetoClient) async throws -> Answer {
+        do {
+            let response = try await client.data(for: request, options: options)
+            return Answer(response.outcome, body: response.body)
+        } catch let error as CallError {
+            return Answer(error.outcome, body: nil)
+        }
+    }
+}

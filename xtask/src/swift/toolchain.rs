@@ -1,0 +1,95 @@
+//! Finds Swift, or on Linux installs Debian's into the cache.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::shell::{Run, command, root};
+use crate::tools;
+
+/// Debian 13, whose Swift is 6.0.3.
+const DEBIAN: &str = "trixie";
+const PACKAGES: &str = "swiftlang swiftlang-dev libc6-dev libstdc++-14-dev git ca-certificates";
+const FIX: &str = "install Swift 6 or later (swift.org, or Xcode 16); \
+                   as root on Debian or Ubuntu it is fetched for you";
+
+pub enum Toolchain {
+    OnPath,
+    /// A Debian system in this folder.
+    Cached(PathBuf),
+}
+
+impl Toolchain {
+    pub fn find() -> Result<Self> {
+        if major_version_on_path().is_some_and(|major| major >= 6) {
+            return Ok(Self::OnPath);
+        }
+        tools::or_unavailable(cached_system().map(Self::Cached), FIX)
+    }
+
+    /// The words that start `program`, which is one of Swift's tools or something that they built.
+    pub fn words(&self, program: impl Into<OsString>) -> Vec<OsString> {
+        match self {
+            Self::OnPath => vec![program.into()],
+            Self::Cached(system) => {
+                let enter = root().join("xtask/src/swift/enter.sh");
+                vec!["sh".into(), enter.into(), system.into(), root().into(), program.into()]
+            }
+        }
+    }
+
+    pub fn command(&self, program: impl Into<OsString>, words: &str) -> Command {
+        let start = self.words(program);
+        let mut command = command(&start[0], "");
+        command.args(&start[1..]).args(words.split_whitespace());
+        command
+    }
+
+    /// `swift build` or `swift test`, with warnings as errors.
+    pub fn strictly(&self, action: &str, package: &Path, scratch: &Path) -> Command {
+        let mut swift = self.command("swift", &format!("{action} -Xswiftc -warnings-as-errors"));
+        swift.arg("--package-path").arg(package).arg("--scratch-path").arg(scratch);
+        swift
+    }
+}
+
+fn major_version_on_path() -> Option<u32> {
+    let printed = String::from_utf8(command("swift", "--version").output().ok()?.stdout).ok()?;
+    printed.split_once("Swift version ")?.1.split('.').next()?.parse().ok()
+}
+
+fn cached_system() -> Option<PathBuf> {
+    if !command("unshare", "--mount true").works() {
+        return None;
+    }
+    let folder = tools::cache().join("swift");
+    let (system, complete) = (folder.join(DEBIAN), folder.join(".complete"));
+    if !complete.exists() {
+        println!("fetching Swift into {} (3.4 GB)", folder.display());
+        install(&system).inspect_err(|error| eprintln!("{error:#}")).ok()?;
+        fs::write(complete, "").ok()?;
+    }
+    Some(system)
+}
+
+fn install(system: &Path) -> Result<()> {
+    let apt_install = "apt-get install --yes --quiet --no-install-recommends";
+    let quietly = |command: &mut Command| command.env("DEBIAN_FRONTEND", "noninteractive").text().map(drop);
+    if !command("debootstrap", "--version").works() {
+        quietly(&mut command("apt-get", "update --quiet"))?;
+        quietly(&mut command("env", &format!("{apt_install} debootstrap")))?;
+    }
+    let _half_made = fs::remove_dir_all(system);
+    fs::create_dir_all(system)?;
+    // What debootstrap mounts must not outlive it either.
+    let unshared = |words: &str| command("unshare", &format!("--mount --propagation private {words}"));
+    quietly(unshared(&format!("debootstrap --variant=minbase {DEBIAN}")).arg(system))?;
+    // A crash leaves the system incomplete anyway, so there is no need to sync each file.
+    let script = format!(
+        "apt-get update --quiet && {apt_install} -o Dpkg::Options::=--force-unsafe-io {PACKAGES} && apt-get clean"
+    );
+    quietly(unshared("chroot").arg(system).args(["sh", "-c", &script]).env_remove("TMPDIR"))
+}
