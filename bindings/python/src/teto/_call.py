@@ -1,0 +1,201 @@
+"""One call's conversation with the engine. It does no I/O, so the sync and async loops share it."""
+
+import functools
+import itertools
+from collections.abc import Callable
+from dataclasses import replace
+from time import monotonic
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from . import events
+from ._attempts import AttemptResult, Failure, Reply, Verdict
+from ._errors import SetupError, SetupFault
+from ._exchange import LIMITS, Described
+from ._limit import Limit
+from ._native import teto_ffi as ffi
+from ._observer import read_event
+from ._options import NO_OPTIONS, Options
+from ._outcome import CallInfo, Outcome, StopReason, attach, origin_and_path, read_outcome
+from ._redirects import Redirect
+
+if TYPE_CHECKING:
+    from ._client import Client
+
+T = TypeVar("T")
+
+Send = ffi.UniffiEnumVariantStepSend
+Wait = ffi.UniffiEnumVariantStepWait
+
+_ids = itertools.count()
+
+
+class Call(Generic[T]):
+    """Each method that talks to the engine returns the next step, or None once `outcome` is set."""
+
+    outcome: Outcome
+    reply: Reply[T] | None = None
+    """The last whole response."""
+    failure: Failure | None = None
+    """Of the last attempt."""
+    is_not_http = False
+    """The engine refused the URL. A transport may still know what to do with it."""
+
+    def __init__(
+        self, client: "Client", method: str, url: str, options: Options, after: Redirect | None = None
+    ) -> None:
+        runtime = client._runtime.here()
+        self.client, self.wakeups, self._engine = client, runtime.wakeups, runtime.engine
+        self._id, self._url, self._after = next(_ids), url, after
+        self._method = method if after is None else after.method
+        self.options = options if after is None else after.options_left(self._engine)
+
+    @property
+    def info(self) -> CallInfo:
+        origin, path = origin_and_path(self._url)
+        return CallInfo(method=self._method, origin=origin, path=path, operation=self.options.operation)
+
+    @property
+    def may_sign(self) -> bool:
+        """Credentials must not follow a redirect to another origin."""
+        after = self._after
+        return not self.options.bypass and (after is None or after.first_origin == self.info.origin)
+
+    def begin(self, header_lines: bytes, replayable: bool) -> ffi.Step | None:
+        head = f"{self._method}\n{self._url}\n".encode(errors="replace") + header_lines
+        self.wakeup_seen, self._began = self.wakeups.last, monotonic()
+        try:
+            if self.options is NO_OPTIONS:
+                turn = self._engine.begin(self._id, head, replayable)
+            else:
+                turn = self._engine.begin_with(self._id, head, replayable, self.options._native)
+        except SetupFault as fault:
+            self.is_not_http = fault.field == "url"
+            raise SetupError(fault.field, fault.detail) from None
+        return self._take(turn)
+
+    def next(self) -> ffi.Step | None:
+        self.wakeup_seen = self.wakeups.last
+        return self._take(self._engine.next(self._id))
+
+    def identify(self, digest: bytes | None) -> ffi.Step | None:
+        self.wakeup_seen = self.wakeups.last
+        return self._take(self._engine.identify(self._id, digest))
+
+    def time_left(self, wait: Wait) -> float:
+        return max(0, self._asked_at + wait.ms / 1000 - monotonic())
+
+    def plan(self, send: Send) -> tuple[int, dict[str, str], Limit]:
+        """The attempt's number, headers and limit."""
+        stamps = {}
+        for line in send.headers.splitlines():
+            name, _, value = line.partition(":")
+            stamps[name] = value
+        timeout = send.timeout_ms / 1000
+        if self._after is not None:
+            self._after.restamp(stamps, send.number)
+            if self.reply is None and self.failure is None:
+                timeout = min(timeout, self._after.attempt_left)
+        self._planned = send.number, stamps, Limit(self._asked_at + timeout, send.connect_timeout_ms / 1000)
+        return self._planned
+
+    def report(self, result: Reply[T] | Failure, exchange: Described) -> ffi.Step | None:
+        classifier = self.client._classifier
+        if classifier is not None and not self.options.bypass:
+            self._classify(classifier, result)
+        redirected = self._after is not None or bool(result.redirected)
+        if isinstance(result, Failure):
+            self.failure, self.wakeup_seen = result, self.wakeups.last
+            return self._take(self._engine.failed(self._id, _native_failure(result, redirected, exchange)))
+
+        self.reply, self.failure = result, None
+        body = result.body if result.status >= 400 else b""
+        lines = exchange.lines(result.headers)
+        attempts = self._engine.answered(self._id, result.status, lines, body, redirected)
+        if attempts == 0:
+            return self.next()
+        self._stop(_success(attempts, result.status))
+        return None
+
+    def cancel(self, error: BaseException) -> None:
+        """Gives back what the call holds, and lets `teto.outcome(error)` say how far it got."""
+        if (turn := self._engine.cancel(self._id)) is not None:
+            self._take(turn)
+            attach(error, self.outcome)
+
+    def redirect(self) -> Redirect | None:
+        """What the next hop needs, should the app's client follow the response."""
+        if self.outcome.stop is not StopReason.SUCCESS or self.options.bypass:
+            return None
+        (number, stamps, limit), after = self._planned, self._after
+        return Redirect(
+            method=self._method,
+            first_origin=self.info.origin if after is None else after.first_origin,
+            url=self._url,
+            options=self.options,
+            attempts=self.outcome.attempts,
+            number=number if after is None else after.number + number,
+            own_number=number,
+            spent=monotonic() - self._began,
+            attempt_left=limit.left(),
+            generated_key=stamps.get("idempotency-key"),
+        )
+
+    def _take(self, turn: ffi.Turn) -> ffi.Step | None:
+        self._asked_at = monotonic()
+        step: ffi.Step | None = turn.step
+        if isinstance(step, ffi.UniffiEnumVariantStepStop):
+            self._stop(read_outcome(step.outcome))
+            step = None
+        if turn.event is not None:
+            self._announce(read_event(turn.event))
+        return step
+
+    def _stop(self, outcome: Outcome) -> None:
+        if self.reply is not None and self.failure is not None:
+            outcome = replace(outcome, cause=self.failure.__cause__)
+        self.outcome = outcome if self._after is None else self._after.total(outcome)
+
+    def _announce(self, event: events.Event | None) -> None:
+        if self._after is not None:
+            if isinstance(event, events.Retry):
+                event = replace(event, attempt=self._after.number + event.attempt)
+            elif isinstance(event, events.Stop):
+                outcome = self._after.total(event.outcome)
+                event = replace(event, outcome=outcome, message=f"{event.call}: {outcome}")
+        self.client._observer.deliver(event)
+
+    def _classify(
+        self, classifier: Callable[[AttemptResult], Verdict | None], result: Reply[T] | Failure
+    ) -> None:
+        reply = result.partial if isinstance(result, Failure) else result
+        seen = AttemptResult(
+            call=self.info,
+            status=None if reply is None else reply.status,
+            headers={} if reply is None else reply.headers,
+            body=b"" if reply is None else reply.body,
+            failure=result.kind if isinstance(result, Failure) else None,
+        )
+        with NO_OPTIONS:
+            verdict = classifier(seen)
+        if isinstance(verdict, Verdict):
+            self._engine.overrule(self._id, verdict is Verdict.RETRY)
+        elif verdict is not None:
+            raise TypeError(
+                f"the classifier must return a teto.Verdict or None, not {type(verdict).__name__}"
+            )
+
+
+@functools.lru_cache(maxsize=64)
+def _success(attempts: int, status: int) -> Outcome:
+    return Outcome(stop=StopReason.SUCCESS, attempts=attempts, status=status)
+
+
+def _native_failure(failure: Failure, redirected: bool, exchange: Described) -> ffi.Failure:
+    partial = None
+    if (reply := failure.partial) is not None:
+        body = reply.body[: LIMITS.peek_bytes]
+        partial = ffi.PartialAnswer(status=reply.status, headers=exchange.lines(reply.headers), body=body)
+        redirected = redirected or reply.redirected
+    return ffi.Failure(
+        kind=failure.kind, never_left=failure.never_left, redirected=redirected, partial=partial
+    )

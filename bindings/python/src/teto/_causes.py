@@ -1,0 +1,78 @@
+"""Reads the few facts that the engine decides by out of a stack's errors."""
+
+import errno
+import itertools
+import socket
+import ssl
+from collections.abc import Iterator
+from urllib.parse import urlsplit
+
+from ._attempts import Failure, Reply
+from ._outcome import FailureKind
+
+_MOST_CAUSES = 64
+
+
+def failure(
+    kind: FailureKind,
+    cause: BaseException | None,
+    *,
+    never_left: bool = False,
+    partial: Reply[None] | None = None,
+) -> Failure:
+    made = Failure(kind, never_left=never_left, partial=partial)
+    made.__cause__ = cause
+    return made
+
+
+def causes(error: BaseException) -> list[BaseException]:
+    """The error and all that it wraps. `__context__` is left out: it may be whatever the app was handling."""
+
+    def walk(error: BaseException) -> Iterator[BaseException]:
+        yield error
+        wrapped = (
+            error.__cause__,
+            getattr(error, "reason", None),
+            *error.args,
+            *getattr(error, "exceptions", ()),
+        )
+        for inner in {id(each): each for each in wrapped}.values():
+            if isinstance(inner, BaseException):
+                yield from walk(inner)
+
+    return list(itertools.islice(walk(error), _MOST_CAUSES))
+
+
+def is_certificate_failure(error: BaseException) -> bool:
+    if not isinstance(error, ssl.SSLError):
+        return False
+    reason = getattr(error, "reason", None) or ""
+    return (
+        isinstance(error, ssl.SSLCertVerificationError) or "CERTIFICATE" in reason or "UNKNOWN_CA" in reason
+    )
+
+
+def is_unreachable(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENETUNREACH, errno.ENETDOWN)
+
+
+def has_no_route(url: str) -> bool:
+    """Whether none of the host's addresses has a route. It may block on a name lookup.
+
+    Only the last address's error is reported, so on a machine with no IPv6 a server that is down would
+    look like a machine that is offline.
+    """
+    try:
+        parts = urlsplit(url)
+        addresses = socket.getaddrinfo(parts.hostname, parts.port or 443, type=socket.SOCK_DGRAM)
+    except (OSError, ValueError):
+        return False
+    for family, kind, _, _, address in addresses:
+        try:
+            with socket.socket(family, kind) as probe:
+                # Connecting a UDP socket looks the route up and sends nothing.
+                probe.connect(address)
+        except OSError:
+            continue
+        return False
+    return True

@@ -1,0 +1,91 @@
+"""Attempts that the app's own function makes, through any HTTP stack."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Generic, TypeVar
+
+from ._attempts import Attempt, Failure, Reply
+from ._call import Call
+from ._errors import CallError
+from ._exchange import header_lines
+from ._limit import Limit
+from ._options import NO_OPTIONS
+from ._outcome import FailureKind, Outcome, attach
+from ._results import describe
+from ._values import mistake
+
+R = TypeVar("R")
+T = TypeVar("T")
+
+
+class _Closure(Generic[R]):
+    def __init__(
+        self,
+        send: Callable[[Attempt], R],
+        method: str,
+        headers: Mapping[str, str] | None,
+        body: bytes | None,
+        replayable: bool,
+    ) -> None:
+        if body is not None and not isinstance(body, bytes):
+            raise mistake("body", "must be bytes")
+        self._send = send
+        self._headers = dict(headers or {})
+        self.header_lines = self.lines(self._headers)
+        # A write whose body was not described may have any.
+        has_none = body is None and replayable and method.upper() not in ("POST", "PUT", "PATCH")
+        self.body = b"" if has_none else body
+
+    def lines(self, headers: Mapping[str, str]) -> bytes:
+        return header_lines(headers.items())
+
+    def _attempt(self, number: int, stamps: dict[str, str], limit: Limit) -> Attempt:
+        headers = {name: value for name, value in self._headers.items() if name.lower() not in stamps}
+        timeout, connect_timeout = limit.cut(None), limit.cut_connect(None)
+        return Attempt(
+            number=number, headers=headers | stamps, timeout=timeout, connect_timeout=connect_timeout
+        )
+
+
+class Closure(_Closure[Reply[T]]):
+    def send(self, number: int, stamps: dict[str, str], limit: Limit) -> Reply[T] | Failure:
+        try:
+            with NO_OPTIONS:
+                return _checked(self._send(self._attempt(number, stamps, limit)))
+        except Failure as failure:
+            return failure
+
+    def settle(self) -> None:
+        """The values are the app's."""
+
+    abandon = settle
+
+
+class AsyncClosure(_Closure[Awaitable[Reply[T]]]):
+    async def send(self, number: int, stamps: dict[str, str], limit: Limit) -> Reply[T] | Failure:
+        from ._drive_async import move_on_after
+
+        with move_on_after(limit.left()), NO_OPTIONS:
+            try:
+                return _checked(await self._send(self._attempt(number, stamps, limit)))
+            except Failure as failure:
+                return failure
+        return Failure(FailureKind.TIMEOUT)
+
+    async def settle(self) -> None:
+        """The values are the app's."""
+
+    abandon = settle
+
+
+def _checked(reply: Reply[T]) -> Reply[T]:
+    if not isinstance(reply, Reply | Failure):
+        raise TypeError(f"an attempt must return a teto.Reply, not {type(reply).__name__}")
+    return reply
+
+
+def value_and_outcome(call: Call[T]) -> tuple[T, Outcome]:
+    if call.reply is not None:
+        return call.reply.value, call.outcome
+    error = CallError(describe(call))
+    attach(error, call.outcome)
+    raise error from (call.failure and call.failure.__cause__)

@@ -1,0 +1,73 @@
+"""Holds the connections of `http.client`, and so of urllib and urllib3, to the current limit."""
+
+import functools
+import http.client
+import io
+import socket
+from typing import TYPE_CHECKING, Any
+
+from ._limit import current, socket_timeout
+
+if TYPE_CHECKING:
+    _Base = http.client.HTTPConnection
+else:
+    _Base = object
+
+
+class _Reader(io.RawIOBase):
+    def __init__(self, raw: io.RawIOBase, sock: socket.socket, timeout: float | None) -> None:
+        self._raw, self._sock, self._timeout = raw, sock, timeout
+
+    def readinto(self, buffer: Any) -> int | None:
+        self._sock.settimeout(socket_timeout(self._timeout, TimeoutError))
+        return self._raw.readinto(buffer)
+
+    def readable(self) -> bool:
+        return True
+
+    def fileno(self) -> int:
+        return self._raw.fileno()
+
+    def close(self) -> None:
+        self._raw.close()
+        super().close()
+
+
+class _Limited(_Base):
+    def connect(self) -> None:
+        limit, own = current.get(), self.timeout
+        if limit is None:
+            return super().connect()
+        self.timeout = limit.cut_connect(self._own_timeout())
+        try:
+            return super().connect()
+        except Exception:
+            limit.failed_to_connect = True
+            raise
+        finally:
+            self.timeout = own
+
+    def send(self, data: Any) -> None:
+        if self.sock is None and self.auto_open:
+            self.connect()
+        if self.sock is not None:
+            self.sock.settimeout(socket_timeout(self._own_timeout(), TimeoutError))
+        super().send(data)
+
+    def response_class(self, sock: socket.socket, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+        response = super().response_class(sock, *args, **kwargs)
+        response.fp = io.BufferedReader(_Reader(response.fp.detach(), sock, self._own_timeout()))
+        return response
+
+    def _own_timeout(self) -> float | None:
+        if self.timeout is None or isinstance(self.timeout, int | float):
+            return self.timeout
+        return socket.getdefaulttimeout()
+
+
+@functools.lru_cache(maxsize=64)
+def limited(connection: Any) -> Any:
+    """A subclass of this connection class that obeys the limit."""
+    if issubclass(connection, _Limited) or not issubclass(connection, http.client.HTTPConnection):
+        return connection
+    return type(connection.__name__, (_Limited, connection), {})

@@ -1,0 +1,59 @@
+"""What an HTTP stack must do for a call."""
+
+from collections.abc import Iterable, Mapping
+from time import monotonic
+from typing import Protocol, TypeVar
+
+from ._attempts import Failure, Reply
+from ._limit import Limit
+from ._native import teto_ffi as ffi
+
+T = TypeVar("T")
+
+LIMITS = ffi.body_limits()
+
+# How long a streamed response that is to be retried gets to finish arriving.
+_DRAIN_SECONDS = 1.0
+
+
+class Described(Protocol):
+    @property
+    def body(self) -> bytes | None:
+        """The request's body. None if it cannot be read without using it up."""
+
+    def lines(self, headers: Mapping[str, str]) -> bytes:
+        """A reply's headers, as the engine takes them."""
+
+
+class Exchange(Described, Protocol[T]):
+    def send(self, number: int, stamps: dict[str, str], limit: Limit) -> Reply[T] | Failure:
+        """Makes one attempt, and returns by its limit."""
+
+    def settle(self) -> None:
+        """Frees the last response's connection, and keeps its body in case no better answer comes."""
+
+    def abandon(self) -> None:
+        """Closes the last response, which nobody will get."""
+
+
+class AsyncExchange(Described, Protocol[T]):
+    async def send(self, number: int, stamps: dict[str, str], limit: Limit) -> Reply[T] | Failure: ...
+
+    async def settle(self) -> None: ...
+
+    async def abandon(self) -> None: ...
+
+
+def drain_limit(attempt: Limit) -> Limit:
+    return Limit(min(attempt.until, monotonic() + _DRAIN_SECONDS), 0)
+
+
+def header_lines(headers: Iterable[tuple[str, str | bytes]]) -> bytes:
+    lines = [
+        f"{name}:{value.decode('latin-1') if isinstance(value, bytes) else value}" for name, value in headers
+    ]
+    joined = "\n".join(lines)
+    if joined.count("\n") >= len(lines):
+        # A line break inside a value must not pass for another header.
+        joined = "\n".join([line.replace("\n", " ") for line in lines])
+    return joined.encode("latin-1", "backslashreplace")

@@ -1,0 +1,52 @@
+"""An attempt's time is a total, and a socket's timeout is for one read or write.
+
+So each read and write asks how much is left. That needs no thread, and a server that drips its answer
+cannot hold a call. Outside an attempt there is no limit, which leaves a streamed body alone.
+"""
+
+from contextvars import ContextVar
+from time import monotonic
+
+# Connecting gives up just ahead of the attempt, because only its own error proves that nothing was sent.
+_HEAD_START = 0.01
+# To a socket, a timeout of 0 means that it must not block.
+_INSTANT = 0.001
+
+
+class Limit:
+    __slots__ = ("connect_timeout", "failed_to_connect", "until")
+
+    def __init__(self, until: float, connect_timeout: float) -> None:
+        self.until = until
+        self.connect_timeout = connect_timeout
+        self.failed_to_connect = False
+
+    def left(self) -> float:
+        return self.until - monotonic()
+
+    def cut(self, timeout: float | None) -> float:
+        """The app's own timeout, or the time that is left if that is less."""
+        left = max(self.until - monotonic(), _INSTANT)
+        return left if timeout is None or left < timeout else timeout
+
+    def cut_unsent(self, timeout: float | None) -> float:
+        """The same, for a wait that comes before the request is sent."""
+        left = max(self.until - monotonic() - _HEAD_START, _INSTANT)
+        return left if timeout is None or left < timeout else timeout
+
+    def cut_connect(self, timeout: float | None) -> float:
+        return min(self.cut_unsent(timeout), self.connect_timeout)
+
+
+current: ContextVar[Limit | None] = ContextVar("teto_limit", default=None)
+
+
+def socket_timeout(own: float | None, expired: type[Exception]) -> float | None:
+    """The timeout for one read or write. Raises `expired` if the current attempt has no time left."""
+    limit = current.get()
+    if limit is None:
+        return own
+    left = limit.until - monotonic()
+    if left <= 0:
+        raise expired("timed out")
+    return left if own is None or left < own else own

@@ -1,0 +1,62 @@
+"""Hands the engine's events to the app's listener and to `logging`."""
+
+import logging
+from collections.abc import Callable
+
+from . import events
+from ._native import teto_ffi as ffi
+from ._options import NO_OPTIONS
+from ._outcome import CallInfo, FailureKind, read_outcome
+
+logger = logging.getLogger("teto")
+logger.addHandler(logging.NullHandler())
+
+
+class Observer:
+    def __init__(self, listener: Callable[[events.Event], object] | None) -> None:
+        self._listener = listener
+
+    def deliver(self, event: events.Event | None) -> None:
+        if event is None:
+            return
+        logger.log(_level(event), "%s", event)
+        if self._listener is not None:
+            try:
+                with NO_OPTIONS:
+                    self._listener(event)
+            except Exception:
+                logger.exception("the event listener failed")
+
+
+def _level(event: events.Event) -> int:
+    if isinstance(event, events.ConfigApplied):
+        return logging.WARNING if event.warnings else logging.INFO
+    return logging.DEBUG if isinstance(event, events.Retry | events.Stop) else logging.WARNING
+
+
+def read_event(native: ffi.Event | None) -> events.Event | None:
+    match native:
+        case ffi.UniffiEnumVariantEventRetry():
+            return events.Retry(
+                message=native.text,
+                call=_read_call(native.call),
+                attempt=native.attempt,
+                wait=native.wait_ms / 1000,
+                status=native.status,
+                failure=None if native.failure is None else FailureKind(native.failure),
+            )
+        case ffi.UniffiEnumVariantEventStop():
+            call, outcome = _read_call(native.call), read_outcome(native.outcome)
+            return events.Stop(message=native.text, call=call, outcome=outcome)
+        case ffi.UniffiEnumVariantEventConfigApplied():
+            warnings = tuple(native.warnings)
+            return events.ConfigApplied(message=native.text, revision=native.revision, warnings=warnings)
+        case ffi.UniffiEnumVariantEventConfigRefused():
+            return events.ConfigRefused(message=native.text, reason=native.reason)
+        case ffi.UniffiEnumVariantEventStorageTrouble():
+            return events.StorageTrouble(message=native.text)
+    return None
+
+
+def _read_call(native: ffi.CallInfo) -> CallInfo:
+    return CallInfo(method=native.method, origin=native.origin, path=native.path, operation=native.operation)

@@ -1,0 +1,147 @@
+"""How a call ended."""
+
+import contextlib
+from dataclasses import dataclass, field
+from enum import Enum
+from urllib.parse import urlsplit
+
+from ._native import teto_ffi as ffi
+from ._values import seconds
+
+_ATTRIBUTE = "_teto_outcome"
+
+
+class Named(str, Enum):
+    """An enum that prints as the name which every runtime uses."""
+
+    def __str__(self) -> str:
+        return str(self.value)
+
+
+class _Growing(Named):
+    @classmethod
+    def _missing_(cls, value: object) -> "_Growing | None":
+        """A name from a later release, such as one in a stored outcome, still makes a value."""
+        if not isinstance(value, str):
+            return None
+        member = str.__new__(cls, value)
+        member._name_, member._value_ = value.upper(), value
+        return member
+
+
+class StopReason(_Growing):
+    """Why a call stopped. Later releases add reasons, so a `match` needs a default."""
+
+    CANCELLED = "cancelled"
+    """The caller gave up, or an exception that is not a network failure ended the call."""
+    UPGRADE_REQUIRED = "upgrade_required"
+    """The app's version is below `min_version`, or the server has retired it."""
+    SUCCESS = "success"
+    """The status is under 400."""
+    NOT_RETRYABLE = "not_retryable"
+    """Sending it again would not help."""
+    DEADLINE = "deadline"
+    """The deadline cut an attempt short, or the next wait does not fit in it."""
+    UNSAFE_TO_RETRY = "unsafe_to_retry"
+    """The request may have been processed, and nothing says that sending it twice is harmless."""
+    BODY_NOT_REPLAYABLE = "body_not_replayable"
+    """The body can be sent only once."""
+    ATTEMPTS_EXHAUSTED = "attempts_exhausted"
+    """Every attempt that the policy allows was made."""
+    THROTTLED = "throttled"
+    """A throttle or `retry_percent` forbade the retry."""
+    BUDGET_EXHAUSTED = "budget_exhausted"
+    """The pool has spent its retry budget."""
+    SHED = "shed"
+    """A throttle refused the call unsent."""
+    REPEATED = "repeated"
+    """It was refused unsent, as the repeat of a call that gave up a moment ago."""
+
+
+class FailureKind(_Growing):
+    """Why an attempt got no whole response. Later releases add kinds."""
+
+    TIMEOUT = "timeout"
+    NETWORK = "network"
+    """A name lookup, a connection or a body failed."""
+    OFFLINE = "offline"
+    """The machine has no route to the host. The retry costs no budget."""
+    CONNECTION_RETIRED = "connection_retired"
+    """The server was closing the connection and did not take the request. The retry costs no budget."""
+    CERTIFICATE = "certificate"
+    """One side did not trust the other's certificate. Not retried."""
+    INVALID_REQUEST = "invalid_request"
+    """The request cannot be sent as it is. Not retried."""
+    TOO_LARGE = "too_large"
+    """The response is over `max_body_bytes`. Not retried."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    """The summary of a finished call."""
+
+    stop: StopReason
+    attempts: int
+    """0 if the call was refused unsent."""
+    status: int | None = None
+    """Of the last whole response, even if a later attempt got none."""
+    failure: FailureKind | None = None
+    """What went wrong in the last attempt, if it got no whole response."""
+    retry_after: float | None = None
+    """How long the server's last answer asked the client to stay away."""
+    may_have_been_processed: bool = True
+    """False only if the server provably did not act on the request."""
+    cause: BaseException | None = field(default=None, compare=False, repr=False)
+    """The transport's error, when an attempt failed after the response that the call returned."""
+
+    def __str__(self) -> str:
+        if self.attempts == 0:
+            return f"{self.stop}, nothing sent"
+        return f"{self.stop} after {self.attempts} attempt{'' if self.attempts == 1 else 's'}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class CallInfo:
+    """Names a call. It holds no credentials and no query, so it is safe to log."""
+
+    method: str
+    origin: str
+    path: str
+    operation: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.method} {self.origin}{self.path}"
+
+
+def outcome(result: object) -> Outcome | None:
+    """How the call ended that gave this response, or raised this exception. None if it was not Teto's."""
+    found: Outcome | None = getattr(result, _ATTRIBUTE, None)
+    if found is None and isinstance(result, BaseException):
+        # What `raise_for_status` raises.
+        return getattr(getattr(result, "response", None), _ATTRIBUTE, None)
+    return found
+
+
+def attach(result: object, ended: Outcome) -> None:
+    result.__dict__[_ATTRIBUTE] = ended
+
+
+def read_outcome(native: ffi.Outcome) -> Outcome:
+    return Outcome(
+        stop=StopReason(native.stop),
+        attempts=native.attempts,
+        status=native.status,
+        failure=None if native.failure is None else FailureKind(native.failure),
+        retry_after=seconds(native.retry_after_ms),
+        may_have_been_processed=native.may_have_been_processed,
+    )
+
+
+def origin_and_path(url: str) -> tuple[str, str]:
+    """Spelt as in the engine's events. Empty for a URL that cannot be read."""
+    with contextlib.suppress(ValueError):
+        parts = urlsplit(url)
+        host = (parts.hostname or "").rstrip(".")
+        port = "" if parts.port in (None, 443 if parts.scheme == "https" else 80) else f":{parts.port}"
+        return f"{parts.scheme}://{f'[{host}]' if ':' in host else host}{port}", parts.path or "/"
+    return "", ""

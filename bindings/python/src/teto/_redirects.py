@@ -1,0 +1,47 @@
+"""httpx and requests follow a redirect above the transport, which cannot know whether they will.
+
+So the engine hears of each hop as a call of its own, and this carries over what makes them one: the
+first request's method, the count of attempts, the time that is left and a generated key.
+"""
+
+from dataclasses import dataclass, replace
+
+from ._native import teto_ffi as ffi
+from ._options import Options
+from ._outcome import Outcome
+
+
+@dataclass(frozen=True, kw_only=True)
+class Redirect:
+    """A call whose last attempt was answered with a redirect."""
+
+    method: str
+    first_origin: str
+    url: str
+    options: Options
+    attempts: int
+    number: int
+    """Of the redirected attempt, as in `x-tentativa`."""
+    own_number: int
+    """The same, as the engine counted it for that hop alone."""
+    spent: float
+    attempt_left: float
+    generated_key: str | None
+
+    def options_left(self, engine: ffi.Engine) -> Options:
+        explained = engine.explain(self.method, self.url, self.options._native)
+        policy = {setting.name: setting.value for setting in explained.settings}
+        options = replace(self.options, deadline=int(policy["deadline_ms"]) / 1000 - self.spent)
+        if self.own_number == 0:
+            return options
+        return replace(options, max_attempts=max(1, int(policy["max_attempts"]) - self.own_number))
+
+    def restamp(self, stamps: dict[str, str], own_number: int) -> None:
+        if "x-tentativa" in stamps:
+            stamps["x-tentativa"] = str(self.number + own_number)
+        if self.generated_key is not None:
+            stamps["idempotency-key"] = self.generated_key
+
+    def total(self, hop: Outcome) -> Outcome:
+        """The hop's first attempt is the rest of the one that was redirected."""
+        return replace(hop, attempts=self.attempts + max(hop.attempts - 1, 0), may_have_been_processed=True)

@@ -1,0 +1,34 @@
+"""Ends a call as httpx and requests would: with the last response, or else with their own error."""
+
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from ._call import Call
+from ._outcome import FailureKind, StopReason, attach
+
+T = TypeVar("T")
+
+
+def response_of(
+    call: Call[T], refused: Callable[[str], Exception], timed_out: Callable[[str], Exception]
+) -> T:
+    if call.reply is not None:
+        attach(call.reply.value, call.outcome)
+        return call.reply.value
+    error = call.failure and call.failure.__cause__
+    if error is None:
+        is_timeout = call.outcome.stop is StopReason.DEADLINE or call.outcome.failure is FailureKind.TIMEOUT
+        error = (timed_out if is_timeout else refused)(describe(call))
+    elif sys.version_info >= (3, 11):
+        error.add_note(describe(call))
+    attach(error, call.outcome)
+    raise error
+
+
+def describe(call: Call[Any]) -> str:
+    summary, failure = f"{call.info}: {call.outcome}", call.outcome.failure
+    if failure is FailureKind.TOO_LARGE:
+        limit = call.client._max_body_bytes
+        return f"{summary}: the body is over {limit} bytes; stream it, or raise `max_body_bytes`"
+    return summary if failure is None else f"{summary}: {failure}"

@@ -1,0 +1,138 @@
+"""One client's engine and background threads, in one process."""
+
+import atexit
+import importlib
+import os
+import sys
+import threading
+import weakref
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from ._fetch import Fetcher
+from ._native import teto_ffi as ffi
+from ._observer import Observer, logger, read_event
+from ._wakeups import Wakeups
+
+T = TypeVar("T")
+
+# Those whose threads are running. A client that was dropped may still owe its last write.
+_running: set["Runtime"] = set()
+
+
+class Runtime:
+    """It holds the app's listener weakly, so that its threads do not keep the client from being collected."""
+
+    def __init__(
+        self, engine: ffi.Engine, observer: "weakref.ref[Observer]", fetcher: Fetcher | None, stores: bool
+    ) -> None:
+        self.engine = engine
+        self.pid = os.getpid()
+        self.wakeups = Wakeups()
+        self.fetch_thread: threading.Thread | None = None
+        self._observer = observer
+        self._fetcher = fetcher
+        self._stores = stores
+        self._paused = False
+        self._closed = False
+        self._children: dict[int, Runtime] = {}
+
+    def start(self) -> None:
+        if self._stores:
+            _start("teto-store", self._keep_storing)
+            _running.add(self)
+        if self._fetcher is not None:
+            self.fetch_thread = _start("teto-fetch", self._keep_fetching, self._fetcher)
+
+    def here(self) -> "Runtime":
+        """This runtime, or its successor if the process is a forked child. It waits for no lock."""
+        pid = os.getpid()
+        if pid == self.pid:
+            return self
+        if (child := self._children.get(pid)) is not None:
+            return child
+        # A child of a child goes on from what its own parent had.
+        for between in self._children.copy().values():
+            if between.pid != pid:
+                return between.here()
+        made = Runtime(self.engine.forked(), self._observer, self._fetcher, self._stores)
+        child = self._children.setdefault(pid, made)
+        if child is made:
+            child._take_over(self)
+        return child
+
+    def set_paused(self, paused: bool) -> None:
+        self._paused = paused
+        self.engine.set_paused(paused)
+
+    def close(self, *, wait: bool) -> None:
+        self._closed = True
+        if self.pid != os.getpid():
+            for child in self._children.copy().values():
+                child.close(wait=wait)
+            return
+        self.engine.shut_down(False)
+        self.wakeups.wake_all()
+        if wait and self._stores:
+            _natively(lambda: self.engine.shut_down(True))
+
+    def deliver(self, events: Iterable[ffi.Event | None]) -> None:
+        if (observer := self._observer()) is not None:
+            for event in events:
+                observer.deliver(read_event(event))
+
+    def _take_over(self, parent: "Runtime") -> None:
+        if parent._paused:
+            self.set_paused(True)
+        self.start()
+        if parent._closed:
+            self.close(wait=False)
+        # A child of `multiprocessing` leaves by `os._exit`, and runs only that module's finalisers.
+        if self._stores and (util := sys.modules.get("multiprocessing.util")):
+            util.Finalize(None, _close_all, exitpriority=0)
+
+    def _keep_fetching(self, fetcher: Fetcher) -> None:
+        while (fetch := _natively(self.engine.await_fetch)) is not None:
+            self._deliver_in_background([fetcher.fetch(self.engine, fetch)])
+            self.wakeups.wake_all()
+
+    def _keep_storing(self) -> None:
+        while (trouble := _natively(self.engine.await_store)) is not None:
+            self._deliver_in_background(trouble)
+        _running.discard(self)
+
+    def _deliver_in_background(self, events: Iterable[ffi.Event | None]) -> None:
+        try:
+            self.deliver(events)
+        except BaseException:
+            # Not even a listener's `sys.exit()` may end the polling.
+            logger.exception("the event listener failed")
+
+
+def _start(name: str, loop: Callable[..., None], *arguments: object) -> threading.Thread:
+    thread = threading.Thread(target=loop, args=arguments, name=name, daemon=True)
+    thread.start()
+    return thread
+
+
+def _natively(block: Callable[[], T]) -> T:
+    """Where threads have been patched into greenlets, blocking in the library would stop all of them."""
+    gevent, eventlet = sys.modules.get("gevent.monkey"), sys.modules.get("eventlet.patcher")
+    result: T
+    if gevent and gevent.is_module_patched("threading"):
+        pool = importlib.import_module("gevent.threadpool").ThreadPool(1)
+        try:
+            result = pool.apply(block)
+        finally:
+            pool.kill()
+    elif eventlet and eventlet.is_monkey_patched("thread"):
+        result = importlib.import_module("eventlet.tpool").execute(block)
+    else:
+        result = block()
+    return result
+
+
+@atexit.register
+def _close_all() -> None:
+    for runtime in _running.copy():
+        runtime.close(wait=True)

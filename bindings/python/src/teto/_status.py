@@ -1,0 +1,72 @@
+"""What a client knows and would do."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from ._native import teto_ffi as ffi
+from ._values import seconds
+
+
+@dataclass(frozen=True, kw_only=True)
+class Throttle:
+    """A throttle that is in force."""
+
+    id: str
+    limits: Mapping[str, str]
+    remaining: float
+    """The time until this install lets go of it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Status:
+    """The state of the config document."""
+
+    revision: int | None
+    age: float | None
+    """The time since a host confirmed the document. None if there is no document."""
+    last_error: str | None
+    """Why the last fetch failed, if it did."""
+    throttles: tuple[Throttle, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setting:
+    """A policy value, and the layer that set it."""
+
+    value: str
+    source: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Explanation:
+    """The policy for one call. It prints as a table."""
+
+    revision: int | None
+    settings: Mapping[str, Setting]
+    """By the config document's field names."""
+    _text: str = field(default="", repr=False)
+
+    def __str__(self) -> str:
+        return self._text
+
+
+def read_status(native: ffi.Status) -> Status:
+    throttles = (
+        Throttle(
+            id=throttle.id,
+            limits={limit.name: limit.value for limit in throttle.limits},
+            remaining=throttle.remaining_ms / 1000,
+        )
+        for throttle in native.throttles
+    )
+    return Status(
+        revision=native.revision,
+        age=seconds(native.age_ms),
+        last_error=native.last_error,
+        throttles=tuple(throttles),
+    )
+
+
+def read_explanation(native: ffi.Explanation) -> Explanation:
+    settings = {each.name: Setting(value=each.value, source=each.source) for each in native.settings}
+    return Explanation(revision=native.revision, settings=settings, _text=native.text)

@@ -1,0 +1,62 @@
+"""What an app may want to log or count. No event holds a query string, a header value or a body.
+
+Later releases add events, so a `match` needs a default.
+"""
+
+from dataclasses import dataclass, field
+
+from ._outcome import CallInfo, FailureKind, Outcome
+
+__all__ = ["ConfigApplied", "ConfigRefused", "Event", "Retry", "Stop", "StorageTrouble"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    """Something that happened in a client."""
+
+    message: str = field(repr=False)
+    """A line for a log. The event prints as this."""
+
+    def __str__(self) -> str:
+        return self.message
+
+
+@dataclass(frozen=True, kw_only=True)
+class Retry(Event):
+    """An attempt failed and a retry is planned. A throttle that arrives meanwhile still stops it."""
+
+    call: CallInfo
+    attempt: int
+    """The number of the coming attempt, as in `x-tentativa`."""
+    wait: float
+    status: int | None
+    failure: FailureKind | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stop(Event):
+    """A call ended, well or not."""
+
+    call: CallInfo
+    outcome: Outcome
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConfigApplied(Event):
+    """Another config document is now in force, fetched or read from storage."""
+
+    revision: int | None
+    warnings: tuple[str, ...]
+    """The fields that were ignored or clamped, a sentence each."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConfigRefused(Event):
+    """A fetch failed or its document was refused. The last good document stays."""
+
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class StorageTrouble(Event):
+    """Stored state could not be read or written. The client works on from memory."""

@@ -1,0 +1,117 @@
+"""What the sync and async transports share: all that does no I/O."""
+
+from collections.abc import Mapping
+from typing import Any, cast
+
+import httpx
+
+from .._attempts import Failure, Reply
+from .._call import Call
+from .._causes import failure
+from .._client import Client
+from .._exchange import LIMITS
+from .._limit import Limit
+from .._native import teto_ffi as ffi
+from .._options import in_force
+from .._outcome import FailureKind
+from .._results import response_of
+from ._caller import wants_stream
+from ._download import Download, decode
+from ._failures import CallError, failure_of
+from ._uploads import rewinders
+
+# httpx copies a request's extensions to the request that follows its redirect.
+_REDIRECT = "teto.redirect"
+
+
+class BaseExchange:
+    def __init__(self, client: Client, request: httpx.Request) -> None:
+        self.request = request
+        options = in_force(request.extensions.get("teto"))
+        redirected, after = request.extensions.pop(_REDIRECT, (None, None))
+        after = None if redirected == id(request) else after
+        self.call: Call[httpx.Response] = Call(client, request.method, str(request.url), options, after)
+        self._streamed = wants_stream() if options.streamed is None else options.streamed
+        self._rewinders = rewinders(request.stream)
+        self.replayable = self._rewinders is not None
+        self.max_bytes = client._max_body_bytes
+
+    @property
+    def body(self) -> bytes | None:
+        stream = self.request.stream
+        return b"".join(stream) if isinstance(stream, httpx.ByteStream) else None
+
+    def lines(self, headers: Mapping[str, str]) -> bytes:
+        return b"\n".join(map(b":".join, cast("httpx.Headers", headers).raw))
+
+    def stamped(self, stamps: dict[str, str]) -> httpx.Request:
+        """A copy, so that no stamp or signature outlives its attempt."""
+        for rewind in self._rewinders or ():
+            rewind()
+        own = self.request
+        request = httpx.Request(
+            own.method, own.url, headers=own.headers, stream=own.stream, extensions=own.extensions
+        )
+        if isinstance(own.stream, httpx.ByteStream):
+            request.read()
+        for name, value in stamps.items():
+            request.headers[name] = value
+        return request
+
+    def set_timeouts(self, request: httpx.Request, limit: Limit) -> None:
+        own = request.extensions.get("timeout") or {}
+        self._own_read_timeout = own.get("read")
+        self._timeouts = request.extensions["timeout"] = {
+            "connect": limit.cut_connect(own.get("connect")),
+            "pool": limit.cut_unsent(own.get("pool")),
+            "read": limit.cut(self._own_read_timeout),
+            "write": limit.cut(own.get("write")),
+        }
+
+    def received(self, response: httpx.Response) -> None:
+        self._response = response
+        # httpx reads a redirect's body before it follows, with no limit of ours. A 101 has no end.
+        status = response.status_code
+        self._whole = status != 101 and (not self._streamed or response.has_redirect_location)
+        if not self._whole:
+            self._timeouts["read"] = self._own_read_timeout
+
+    def wants_more(self, download: Download) -> bool:
+        if self._whole:
+            return download.size <= self.max_bytes
+        status = self._response.status_code
+        if status < 400 or download.size > 2 * LIMITS.peek_bytes:
+            return False
+        return ffi.wants_more_of_error_body(status, self._decode(download, LIMITS.peek_bytes)[0])
+
+    def fits(self, download: Download) -> bool:
+        return download.size <= self.max_bytes
+
+    def result(self, download: Download | None) -> Reply[httpx.Response] | Failure:
+        """`download` is None if the app's transport has read the body itself."""
+        response = self._response
+        status, headers = response.status_code, response.headers
+        if download is None:
+            return Reply(status, response, headers=headers, body=response.content)
+        body, undecodable = self._decode(download, self.max_bytes if self._whole else LIMITS.peek_bytes)
+        if self._whole:
+            if max(download.size, len(body)) > self.max_bytes:
+                partial = Reply(status, None, headers=headers, body=body)
+                return failure(FailureKind.TOO_LARGE, None, partial=partial)
+            if (error := download.error or undecodable) is not None:
+                return failure_of(error, Reply(status, None, headers=headers, body=body))
+        response.stream = cast("Any", download)
+        return Reply(status, response, headers=headers, body=body)
+
+    def finish(self) -> httpx.Response:
+        response = response_of(self.call, CallError, httpx.ReadTimeout)
+        if response.has_redirect_location:
+            self.request.extensions[_REDIRECT] = id(self.request), self.call.redirect()
+        return response
+
+    def _decode(self, download: Download, max_bytes: int) -> tuple[bytes, httpx.DecodingError | None]:
+        raw = download.raw()
+        encodings = [
+            value for name, value in self._response.headers.raw if name.lower() == b"content-encoding"
+        ]
+        return decode(raw, b",".join(encodings), max_bytes) if raw and encodings else (raw, None)

@@ -1,0 +1,131 @@
+"""The transport for `httpx.Client`."""
+
+from collections.abc import Callable
+from types import TracebackType
+
+import httpx
+
+from .._attempts import Failure, Reply
+from .._causes import failure, has_no_route
+from .._client import Client
+from .._drive import drive
+from .._errors import SetupError
+from .._exchange import drain_limit
+from .._limit import Limit, current
+from .._options import NO_OPTIONS
+from .._outcome import FailureKind
+from .._values import hook, instance
+from ._download import SyncDownload
+from ._exchange import BaseExchange
+from ._failures import failure_of
+from ._httpcore import beside, limit_stream
+
+Sign = Callable[[httpx.Request], object]
+
+
+class Transport(httpx.BaseTransport):
+    """Makes each request a Teto call.
+
+    Args:
+        client: Decides about each call. Closing the transport leaves it open.
+        transport: Makes each attempt. Put `verify`, `cert`, `proxy`, `limits` and `http2` here, since
+            `httpx.Client` ignores its own once it is given a transport. By default, httpx's usual one,
+            with the environment's proxies.
+        sign: Changes each attempt's request just before it is sent.
+    """
+
+    def __init__(
+        self, client: Client, transport: httpx.BaseTransport | None = None, *, sign: Sign | None = None
+    ) -> None:
+        self._client = instance("client", client, Client)
+        self._sign = hook("sign", sign)
+        self._inner: httpx.BaseTransport | httpx.Client
+        self._inner = (
+            httpx.Client() if transport is None else instance("transport", transport, httpx.BaseTransport)
+        )
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        inner = self._inner
+        if isinstance(inner, httpx.Client):
+            inner = inner._transport_for_url(request.url)
+        exchange = _Exchange(self._client, request, inner, self._sign)
+        try:
+            drive(exchange.call, exchange, exchange.lines(request.headers), exchange.replayable)
+        except SetupError:
+            if not exchange.call.is_not_http:
+                raise
+        else:
+            return exchange.finish()
+        return inner.handle_request(request)
+
+    def close(self) -> None:
+        self._inner.close()
+
+    def __enter__(self) -> "Transport":
+        self._inner.__enter__()
+        return self
+
+    def __exit__(
+        self,
+        exc_type: type[BaseException] | None = None,
+        exc_value: BaseException | None = None,
+        traceback: TracebackType | None = None,
+    ) -> None:
+        self._inner.__exit__(exc_type, exc_value, traceback)
+
+
+class _Exchange(BaseExchange):
+    _download: SyncDownload | None = None
+
+    def __init__(
+        self, client: Client, request: httpx.Request, inner: httpx.BaseTransport, sign: Sign | None
+    ) -> None:
+        super().__init__(client, request)
+        self._inner, self._sign = inner, sign
+
+    def send(self, number: int, stamps: dict[str, str], limit: Limit) -> Reply[httpx.Response] | Failure:
+        request = self.stamped(stamps)
+        if self._sign is not None and self.call.may_sign:
+            with NO_OPTIONS:
+                self._sign(request)
+        if limit.left() <= 0:
+            return failure(FailureKind.TIMEOUT, None, never_left=True)
+        self.set_timeouts(request, limit)
+        request.extensions["trace"] = beside(request.extensions.get("trace"))
+        self._limit, outer = limit, current.set(limit)
+        try:
+            return self._read(self._inner.handle_request(request), limit)
+        except httpx.TransportError as error:
+            failed = failure_of(error)
+            if failed.kind is FailureKind.OFFLINE and not has_no_route(str(request.url)):
+                failed.kind = FailureKind.NETWORK
+            return failed
+        finally:
+            current.reset(outer)
+
+    def settle(self) -> None:
+        if self._download is not None and self._download.is_open:
+            limit = drain_limit(self._limit)
+            outer = current.set(limit)
+            try:
+                self._download.fill(self.fits, limit)
+            finally:
+                current.reset(outer)
+            self._download.cut()
+
+    def abandon(self) -> None:
+        if self._download is not None:
+            self._download.close()
+
+    def _read(self, response: httpx.Response, limit: Limit) -> Reply[httpx.Response] | Failure:
+        self.received(response)
+        if response.is_stream_consumed:
+            return self.result(None)
+        # For a connection that was in the pool before the transport became ours.
+        limit_stream(response.extensions.get("network_stream"))
+        download = self._download = SyncDownload(response)
+        download.fill(self.wants_more, limit)
+        result = self.result(download)
+        if isinstance(result, Failure):
+            download.close()
+        return result

@@ -1,0 +1,91 @@
+"""Reads ahead in a streamed response, and then gives it back exactly as it arrived."""
+
+import io
+from collections.abc import Callable
+
+import urllib3
+from urllib3.exceptions import HTTPError, ProtocolError
+
+_READ_BYTES = 64 * 1024
+
+
+class Download(io.BufferedIOBase):
+    def __init__(self, source: urllib3.HTTPResponse) -> None:
+        self._source = source
+        self._ahead = bytearray()
+        self._error: Exception | None = None
+        self._is_open = True
+
+    @property
+    def size(self) -> int:
+        return len(self._ahead)
+
+    def fill(self, wants_more: Callable[[], bool]) -> None:
+        try:
+            while self._is_open and wants_more():
+                chunk = self._source.read1(_READ_BYTES, decode_content=False)
+                self._ahead += chunk
+                if not chunk:
+                    self._release()
+        except HTTPError as error:
+            self._error = error
+            self._release()
+
+    def cut(self) -> None:
+        if self._is_open:
+            self._error = ProtocolError("the rest of this body was dropped for a retry")
+            self._release()
+
+    def decoded(self, max_bytes: int) -> bytes:
+        """The start of what has been read ahead."""
+        encoding = {"content-encoding": self._source.headers.get("content-encoding", "")}
+        try:
+            return urllib3.HTTPResponse(io.BytesIO(self._ahead), encoding, preload_content=False).read(
+                max_bytes
+            )
+        except HTTPError:
+            return b""
+
+    def as_raw(self, method: str | None) -> urllib3.HTTPResponse:
+        """A stand-in for `response.raw`."""
+        source = self._source
+        return urllib3.HTTPResponse(
+            self,
+            source.headers,
+            source.status,
+            source.version,
+            reason=source.reason,
+            preload_content=False,
+            decode_content=False,
+            # requests takes cookies from there.
+            original_response=source._original_response,
+            request_method=method,
+            request_url=source.url,
+        )
+
+    def read(self, size: int | None = -1) -> bytes:
+        if size is None or size < 0:
+            return b"".join(iter(lambda: self.read1(_READ_BYTES), b""))
+        return self.read1(size)
+
+    def read1(self, size: int = -1) -> bytes:
+        size = _READ_BYTES if size < 0 else size
+        if self._ahead:
+            chunk = bytes(self._ahead[:size])
+            del self._ahead[:size]
+            return chunk
+        if self._error is not None:
+            raise self._error
+        return self._source.read1(size, decode_content=False) if self._is_open else b""
+
+    def readable(self) -> bool:
+        return True
+
+    def close(self) -> None:
+        self._release()
+        super().close()
+
+    def _release(self) -> None:
+        self._is_open = False
+        self._source.close()
+        self._source.release_conn()
