@@ -1,16 +1,99 @@
-use anyhow::{Result, bail};
+//! The Kotlin package: its checks, its jar and AAR, its driver and its benchmark.
+
+mod android;
+mod jar;
+mod java;
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use self::java::Java;
+use crate::runtime;
+use crate::shell::{Run, root};
+
+const KTLINT: &str = "com.pinterest.ktlint:ktlint-cli:1.8.0:jar:all";
+
+fn project() -> PathBuf {
+    root().join("bindings/kotlin")
+}
+
+fn driver() -> PathBuf {
+    root().join("tests/drivers/kotlin")
+}
+
 pub fn package_jar() -> Result<()> {
-    bail!("not written yet")
+    jar::package(&Java::find()?, "-Dmaven.test.skip")
 }
+
 pub fn package_android() -> Result<()> {
-    bail!("not written yet")
+    let ndk = android::Ndk::find()?;
+    let java = Java::find()?;
+    jar::build(&java, "-Dmaven.test.skip")?;
+    android::package(&java, &ndk)
 }
+
 pub fn build_driver() -> Result<()> {
-    bail!("not written yet")
+    let java = Java::find()?;
+    jar::package(&java, "-Dmaven.test.skip")?;
+    java.maven(&driver(), "compile").run()?;
+    install_driver(&java, "")
 }
+
 pub fn bench() -> Result<()> {
-    bail!("not written yet")
+    let java = Java::find()?;
+    jar::build(&java, "-DskipTests")?;
+    let classes = ["target/test-classes", "target/classes"].map(|folder| project().join(folder));
+    let classpath = java.classpath(&project(), &classes, "")?;
+    java.tool("java", "-cp").arg(classpath).arg("teto.BenchmarkKt").run()
 }
+
 pub fn test() -> Result<()> {
-    bail!("not written yet")
+    let java = Java::find()?;
+    lint(&java)?;
+    jar::package(&java, "")?;
+    java.maven(&project(), "-P okhttp5 surefire:test").run()?;
+    android::check_assembly(&java)?;
+
+    java.maven(&driver(), "compile").run()?;
+    for profile in ["-P okhttp5", ""] {
+        install_driver(&java, profile)?;
+        runtime::scenarios("kotlin")?;
+    }
+    sample(&java)
+}
+
+fn lint(java: &Java) -> Result<()> {
+    let sources = ["bindings/kotlin/src", "tests/drivers/kotlin/src", "examples/kotlin/src"];
+    java.tool("java", "-XX:TieredStopAtLevel=1 -jar")
+        .arg(java.fetch(KTLINT)?)
+        .args(["--relative", "--editorconfig=bindings/kotlin/.editorconfig"])
+        .args(sources)
+        .run()
+}
+
+fn install_driver(java: &Java, profile: &str) -> Result<()> {
+    let classpath = java.classpath(&driver(), &[driver().join("target/classes")], profile)?;
+    let program = java.program("java");
+    // Each scenario starts a JVM, so it is tuned to start quickly.
+    let options = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp"].map(OsStr::new);
+    let words = [&[program.as_os_str()], &options[..], &[&classpath, OsStr::new("DriverKt")]].concat();
+    runtime::install_driver("kotlin", &words)
+}
+
+/// Builds the sample outside the checkout, from the packaged jar.
+fn sample(java: &Java) -> Result<()> {
+    let outside = tempfile::tempdir()?;
+    let (from, folder): (_, &Path) = (root().join("examples/kotlin"), outside.path());
+    crate::shell::copy_changes(&from.join("src"), &folder.join("src"))?;
+    fs::copy(from.join("pom.xml"), folder.join("pom.xml"))?;
+    java.maven(folder, "compile").arg(format!("-Dteto.repository={}", jar::repository().display())).run()?;
+    let classpath = java.classpath(folder, &[folder.join("target/classes")], "")?;
+    runtime::obeys_a_brake(|| {
+        let mut sample = java.tool("java", "-cp");
+        sample.arg(&classpath).arg("MainKt").current_dir(folder);
+        sample
+    })
 }

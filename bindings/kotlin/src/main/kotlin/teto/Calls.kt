@@ -1,0 +1,37 @@
+@file:JvmName("Calls")
+
+package teto
+
+import kotlinx.coroutines.ExperimentalCoroutinesApi
+import kotlinx.coroutines.suspendCancellableCoroutine
+import okhttp3.Call
+import okhttp3.Callback
+import okhttp3.Response
+import teto.internal.Ending
+import teto.internal.causes
+import java.io.IOException
+import kotlin.coroutines.resumeWithException
+
+/** How the call ended. Null if it did not go through Teto. With Retrofit, read it from `raw()`. */
+val Response.outcome: Outcome? get() = request.tag(Ending::class.java)?.outcome
+
+/** Why the last attempt failed, if this is the response to an earlier one. */
+val Response.failureCause: Throwable? get() = request.tag(Ending::class.java)?.cause
+
+/** How the call that threw this ended. Null if it did not come from a call through Teto. */
+val Throwable.outcome: Outcome?
+    get() = causes().flatMap { sequenceOf(it) + it.suppressed }.filterIsInstance<TetoException>().firstOrNull()?.outcome
+
+/** Runs the call without blocking. Cancelling the coroutine stops its request, or its wait for a retry. */
+@JvmSynthetic
+@OptIn(ExperimentalCoroutinesApi::class)
+suspend fun Call.await(): Response = suspendCancellableCoroutine { waiter ->
+    waiter.invokeOnCancellation { cancel() }
+    enqueue(
+        object : Callback {
+            override fun onResponse(call: Call, response: Response) = waiter.resume(response) { response.close() }
+
+            override fun onFailure(call: Call, e: IOException) = waiter.resumeWithException(e)
+        },
+    )
+}

@@ -1,0 +1,17 @@
+package teto
+
+import java.io.IOException
+
+/**
+ * A call that Teto ended with no response: it was refused unsent or cancelled, its body was too large, or a hook
+ * threw. A failure of the network stays the exception that the transport threw. [teto.outcome] reads both kinds.
+ */
+class TetoException internal constructor(message: String, val outcome: Outcome, cause: Throwable?) :
+    IOException(message, cause)
+
+/** A mistake in the app's settings. The message says what is wrong with [field]. */
+class SetupException internal constructor(val field: String, message: String, cause: Throwable? = null) :
+    IllegalArgumentException(message, cause)
+
+/** The config document could not be updated. The last good one stays. */
+class RefreshException internal constructor(message: String) : IOException(message)

@@ -1,0 +1,34 @@
+package teto
+
+import kotlin.time.Duration
+import kotlin.time.Duration.Companion.milliseconds
+
+/** The state of the remote config. */
+class Status internal constructor(
+    /** The revision in force. */
+    val revision: Long?,
+    /** [age], for Java. */
+    val ageMillis: Long?,
+    /** Why the last fetch failed, if it did. */
+    val lastError: String?,
+    /** The throttles in force for this install. */
+    val throttles: List<Throttle>,
+) {
+    /** The time since a host last confirmed the document. */
+    val age: Duration? get() = ageMillis?.milliseconds
+
+    override fun toString(): String = "Status(revision=$revision, age=$age, lastError=$lastError, throttles=$throttles)"
+
+    class Throttle internal constructor(
+        val id: String,
+        /** By the document's field names. */
+        val limits: Map<String, String>,
+        /** [remaining], for Java. */
+        val remainingMillis: Long,
+    ) {
+        /** The time until this install lets go of it. */
+        val remaining: Duration get() = remainingMillis.milliseconds
+
+        override fun toString(): String = "Throttle(id=$id, limits=$limits, remaining=$remaining)"
+    }
+}

@@ -1,0 +1,167 @@
+package teto
+
+import okhttp3.OkHttpClient
+import okhttp3.Request
+import teto.internal.Core
+import teto.internal.Hooks
+import teto.internal.RetryInterceptor
+import teto.internal.ffi.Settings
+import teto.internal.runAttempts
+import teto.internal.runAttemptsBlocking
+import teto.internal.toPublic
+import teto.internal.translating
+import teto.internal.wholeMillis
+import java.io.Closeable
+import java.io.File
+import java.io.IOException
+import java.util.concurrent.TimeUnit
+import kotlin.time.Duration
+import kotlin.time.Duration.Companion.milliseconds
+
+/**
+ * Capped retries, which a config document can turn down. Build one for the app, and [install] it in each
+ * `OkHttpClient`. Any thread may use it.
+ */
+class Teto private constructor(internal val core: Core) : Closeable {
+    /**
+     * Makes the calls of [builder]'s client go through Teto, in place of any Teto that it has already.
+     *
+     * Interceptors that were added before this run once for each call, and later ones once for each attempt.
+     */
+    fun install(builder: OkHttpClient.Builder): OkHttpClient.Builder = RetryInterceptor.install(core, builder)
+
+    /**
+     * Retries around any other HTTP stack. [request] describes the call, with its body and its [CallOptions], and
+     * [send] makes one attempt, which is cancelled when its time is up.
+     *
+     * @throws IOException if no response came.
+     */
+    @JvmSynthetic
+    suspend fun <T> run(request: Request, send: suspend (Attempt) -> Reply<T>): Finished<T> =
+        core.runAttempts(request, send)
+
+    /** [run] for a stack that blocks. Interrupting the thread ends a wait. */
+    @Throws(IOException::class)
+    fun <T> runBlocking(request: Request, transport: Transport<T>): Finished<T> =
+        core.runAttemptsBlocking(request, transport)
+
+    /** The revision in force, its age, the last fetch error and the throttles. */
+    fun status(): Status = core.engine.status().toPublic()
+
+    /** Each policy value that [request] would get now, and the layer that set it. */
+    fun explain(request: Request): Explanation =
+        translating { core.engine.explain(request.method, "${request.url}", request.options?.forEngine) }.toPublic()
+
+    /**
+     * Fetches the document now, and returns the revision in force.
+     *
+     * @throws RefreshException if the fetch fails or its document is refused.
+     */
+    @JvmSynthetic
+    suspend fun refresh(): Long? = core.background.refresh()
+
+    /** [refresh] for Java. It blocks on the network. */
+    @Throws(RefreshException::class, InterruptedException::class)
+    fun refreshBlocking(): Long? = kotlinx.coroutines.runBlocking { refresh() }
+
+    /** Stops polling, for when the app goes to the background. A failing call still fetches the document. */
+    fun pause() = core.engine.setPaused(true)
+
+    /** Ends a [pause] with a fetch, and polls again. It does not wait. */
+    fun resume() = core.engine.setPaused(false)
+
+    /** Blocks until the state is on disk. */
+    fun flush() = core.background.flush()
+
+    /** Ends Teto's threads, and waits up to 250 ms for the last write. Calls go on under the last document. */
+    override fun close() = core.background.close()
+
+    /** Sets up a [Teto] for this [app] name and [version]. */
+    class Builder(app: String, version: String) {
+        private var hooks = Hooks()
+        private var maxBodyBytes: Long? = null
+        private var configClient: OkHttpClient? = null
+        private var settings = Settings(
+            app = app,
+            version = version,
+            platform = if (System.getProperty("java.vm.name") == "Dalvik") "android" else "jvm",
+            partner = null,
+            policy = "{}",
+            rules = emptyList(),
+            origins = null,
+            configUrl = null,
+            mirrorUrls = emptyList(),
+            publicKeys = emptyList(),
+            refreshIntervalMs = null,
+            staleAfterMs = null,
+            stateDir = null,
+            callEvents = false,
+        )
+
+        /** The app's own policy. The limits on load that it sets are bounds that no document can loosen. */
+        fun policy(policy: Policy): Builder = set(settings.copy(policy = policy.json))
+
+        /** Adds one of the app's own rules. */
+        fun addRule(rule: Rule): Builder = set(settings.copy(rules = settings.rules + rule.forEngine))
+
+        /** Replaces the platform name, `android` or `jvm`. */
+        fun platform(platform: String): Builder = set(settings.copy(platform = platform))
+
+        /** Names the partner that runs this client. */
+        fun partner(partner: String): Builder = set(settings.copy(partner = partner))
+
+        /** Limits stamping, and the document's power, to these origins. By default they cover every origin. */
+        fun origins(origins: List<String>): Builder = set(settings.copy(origins = origins.toList()))
+
+        /** Where the config document is. Without a public key it must be https or loopback. */
+        fun configUrl(url: String): Builder = set(settings.copy(configUrl = url))
+
+        /** Adds a URL to try when a fetch fails, or stays behind a revision that an API has announced. */
+        fun addMirrorUrl(url: String): Builder = set(settings.copy(mirrorUrls = settings.mirrorUrls + url))
+
+        /** Adds a key, in base64url, that may sign the document. With any key, nothing unsigned is accepted. */
+        fun addPublicKey(key: String): Builder = set(settings.copy(publicKeys = settings.publicKeys + key))
+
+        /** How often to poll the document, unless it says otherwise. From 1 s to 1 h; default 60 s. */
+        fun refreshInterval(time: Duration): Builder = set(settings.copy(refreshIntervalMs = time.wholeMillis()))
+
+        fun refreshInterval(time: Long, unit: TimeUnit): Builder = refreshInterval(unit.toMillis(time).milliseconds)
+
+        /**
+         * How old the last fetch must be before a failing call causes another, unless the document says otherwise.
+         * From 1 s to 5 min; default 5 s.
+         */
+        fun staleAfter(time: Duration): Builder = set(settings.copy(staleAfterMs = time.wholeMillis()))
+
+        fun staleAfter(time: Long, unit: TimeUnit): Builder = staleAfter(unit.toMillis(time).milliseconds)
+
+        /** Keeps the document, the retry budgets and the install's id in this folder. Processes may share it. */
+        fun stateDir(folder: File): Builder = set(settings.copy(stateDir = folder.path))
+
+        /**
+         * TLS, proxy and DNS settings for fetching the document. The client's interceptors, authenticator, cookies,
+         * cache and event listener are not used.
+         */
+        fun configClient(client: OkHttpClient): Builder = apply { configClient = client }
+
+        /** The most that a whole body may hold. The default is 128 MiB, or a quarter of the heap if that is less. */
+        fun maxBodyBytes(bytes: Long): Builder = apply { maxBodyBytes = bytes }
+
+        fun classifier(classifier: Classifier): Builder = apply { hooks = hooks.copy(classifier = classifier) }
+
+        fun signer(signer: Signer): Builder = apply { hooks = hooks.copy(signer = signer) }
+
+        fun addListener(listener: Listener): Builder =
+            apply { hooks = hooks.copy(listeners = hooks.listeners + listener) }
+
+        /**
+         * Loads the native library, reads the state folder and starts the first fetch. It never waits for the network.
+         *
+         * @throws SetupException with the name of a field that is wrong.
+         */
+        fun build(): Teto =
+            Teto(Core(settings.copy(callEvents = hooks.listeners.isNotEmpty()), hooks, maxBodyBytes, configClient))
+
+        private fun set(changed: Settings) = apply { settings = changed }
+    }
+}

@@ -1,0 +1,71 @@
+package teto.internal
+
+import kotlinx.coroutines.flow.MutableStateFlow
+import kotlinx.coroutines.flow.first
+import kotlinx.coroutines.flow.mapNotNull
+import kotlinx.coroutines.flow.update
+import kotlinx.coroutines.withTimeoutOrNull
+import teto.internal.ffi.Engine
+import java.lang.ref.WeakReference
+import kotlin.concurrent.thread
+
+/** The threads that fetch the document and write the state, and the waits that a fetch ends. */
+internal class Background(private val engine: Engine, private val hooks: Hooks, private val fetcher: ConfigFetcher) {
+    private val wakes = MutableStateFlow(0L)
+
+    /** Read it before asking for a step, so that a fetch that ends in between is not missed. */
+    val wakeCount: Long get() = wakes.value
+
+    /** A client that is dropped unclosed ends its polling too, once [owner] has been collected. */
+    fun startFetching(owner: WeakReference<*>) = loop("teto-config") {
+        val fetch = engine.awaitFetch() ?: return@loop false
+        if (owner.get() == null) {
+            close()
+        } else {
+            hooks.emit(fetcher.fetch(fetch))
+            wakes.update { it + 1 }
+        }
+        true
+    }
+
+    fun startStoring() = loop("teto-store") { engine.awaitStore()?.onEach(hooks::emit) != null }
+
+    suspend fun refresh(): Long? = translating {
+        engine.refresh().use { refresh -> wakes.mapNotNull { refresh.result() }.first().revision }
+    }
+
+    suspend fun sleep(millis: Int, seenWakes: Long) {
+        withTimeoutOrNull(millis.toLong()) { wakes.first { it != seenWakes } }
+    }
+
+    /** It polls, because OkHttp has no way to tell an interceptor that its call was cancelled. */
+    fun sleepBlocking(untilNanos: Long, seenWakes: Long, isCancelled: () -> Boolean) {
+        while (wakeCount == seenWakes && !isCancelled()) {
+            val left = untilNanos - System.nanoTime()
+            if (left <= 0) return
+            Thread.sleep(minOf(left / 1_000_000 + 1, POLL_MILLIS))
+        }
+    }
+
+    fun flush() = engine.flush().forEach(hooks::emit)
+
+    fun close() {
+        engine.shutDown(wait = true)
+        fetcher.close()
+        wakes.update { it + 1 }
+    }
+
+    private fun loop(name: String, turn: () -> Boolean) {
+        thread(name = name, isDaemon = true) {
+            // Anything that escaped this thread would end an Android app.
+            while (runCatching(turn).onFailure { runCatching { Thread.sleep(REST_MILLIS) } }.getOrDefault(true)) {
+                Thread.interrupted()
+            }
+        }
+    }
+
+    private companion object {
+        const val POLL_MILLIS = 20L
+        const val REST_MILLIS = 1000L
+    }
+}

@@ -1,0 +1,49 @@
+package teto.internal
+
+import teto.CallInfo
+import teto.Event
+import teto.Explanation
+import teto.FailureKind
+import teto.Outcome
+import teto.RefreshException
+import teto.SetupException
+import teto.Status
+import teto.StopReason
+import teto.internal.ffi.Fault
+import teto.internal.ffi.CallInfo as EngineCallInfo
+import teto.internal.ffi.Event as EngineEvent
+import teto.internal.ffi.Explanation as EngineExplanation
+import teto.internal.ffi.Outcome as EngineOutcome
+import teto.internal.ffi.Status as EngineStatus
+
+/** Throws the engine's errors as the public ones. */
+internal inline fun <T> translating(block: () -> T): T = try {
+    block()
+} catch (fault: Fault.Setup) {
+    throw SetupException(fault.field, fault.detail)
+} catch (fault: Fault.Fetch) {
+    throw RefreshException(fault.detail)
+}
+
+internal fun EngineOutcome.toPublic() =
+    Outcome(StopReason(stop), attempts, status, failure?.let(::FailureKind), retryAfterMs, mayHaveBeenProcessed)
+
+internal fun EngineEvent.toPublic(): Event = when (this) {
+    is EngineEvent.Retry -> Event.Retry(text, call.toPublic(), attempt, waitMs, status, failure?.let(::FailureKind))
+    is EngineEvent.Stop -> Event.Stop(text, call.toPublic(), outcome.toPublic())
+    is EngineEvent.ConfigApplied -> Event.ConfigApplied(text, revision, warnings)
+    is EngineEvent.ConfigRefused -> Event.ConfigRefused(text, reason)
+    is EngineEvent.StorageTrouble -> Event.StorageTrouble(text)
+}
+
+internal fun EngineStatus.toPublic(): Status {
+    val inForce = throttles.map { throttle ->
+        Status.Throttle(throttle.id, throttle.limits.associate { it.name to it.value }, throttle.remainingMs)
+    }
+    return Status(revision, ageMs, lastError, inForce)
+}
+
+internal fun EngineExplanation.toPublic() =
+    Explanation(revision, settings.associate { it.name to Explanation.Setting(it.value, it.source) }, text)
+
+private fun EngineCallInfo.toPublic() = CallInfo(method, origin, path, operation)

@@ -1,0 +1,38 @@
+package teto.internal
+
+import okhttp3.OkHttpClient
+import teto.SetupException
+import teto.internal.ffi.Engine
+import teto.internal.ffi.Settings
+import teto.internal.ffi.bodyLimits
+import java.lang.ref.WeakReference
+import java.util.concurrent.atomic.AtomicLong
+
+/** What a `Teto` shares with the clients that it is installed in. */
+internal class Core(settings: Settings, val hooks: Hooks, maxBodyBytes: Long?, configClient: OkHttpClient?) {
+    init {
+        if (maxBodyBytes != null && maxBodyBytes !in 0..Int.MAX_VALUE) {
+            throw SetupException("max_body_bytes", "`max_body_bytes` must be from 0 to ${Int.MAX_VALUE}")
+        }
+    }
+
+    // It is never destroyed by hand, because calls outlive `close`.
+    val engine: Engine = try {
+        translating { Engine(settings) }
+    } catch (error: LinkageError) {
+        val system = "${System.getProperty("os.name")} on ${System.getProperty("os.arch")}"
+        throw SetupException("native library", "Teto's native library, teto_ffi, cannot be loaded for $system", error)
+    }
+
+    private val limits = bodyLimits()
+    val peekBytes: Long = limits.peekBytes.toLong()
+    val maxBodyBytes: Long = maxBodyBytes ?: minOf(limits.maxBodyBytes, Runtime.getRuntime().maxMemory() / 4)
+    val callIds = AtomicLong()
+    val background = Background(engine, hooks, ConfigFetcher(engine, configClient))
+
+    init {
+        engine.restore().forEach(hooks::emit)
+        if (settings.configUrl != null) background.startFetching(owner = WeakReference(this))
+        if (settings.stateDir != null) background.startStoring()
+    }
+}

@@ -1,0 +1,81 @@
+package teto.internal
+
+import teto.FailureKind
+import java.io.FileNotFoundException
+import java.io.IOException
+import java.io.InterruptedIOException
+import java.net.ConnectException
+import java.net.NetworkInterface
+import java.net.NoRouteToHostException
+import java.net.ProtocolException
+import java.net.SocketTimeoutException
+import java.net.UnknownHostException
+import java.net.UnknownServiceException
+import java.security.cert.CertPathValidatorException
+import java.security.cert.CertificateException
+import java.util.concurrent.CancellationException
+import javax.net.ssl.SSLException
+import javax.net.ssl.SSLHandshakeException
+import javax.net.ssl.SSLPeerUnverifiedException
+
+/** A failure that Teto found by itself. Its message is safe to log. */
+internal class OwnFailure(message: String, cause: Throwable? = null) : IOException(message, cause)
+
+internal fun timedOut(neverLeft: Boolean, redirected: Boolean = false, partial: Head? = null) =
+    Failed(FailureKind.TIMEOUT, SocketTimeoutException("timeout"), neverLeft, redirected, partial)
+
+/** Keeps the thread's mark, and gives the exception that OkHttp would. */
+internal fun interrupted(cause: InterruptedException): IOException {
+    Thread.currentThread().interrupt()
+    return InterruptedIOException("interrupted").apply { initCause(cause) }
+}
+
+internal fun Throwable.isCancellation() = this is CancellationException || this is InterruptedException
+
+internal fun kindOf(error: IOException, hasNetwork: () -> Boolean = ::hasNetwork): FailureKind = when {
+    error.causes().any(::isCertificateFailure) -> FailureKind.CERTIFICATE
+    error is InterruptedIOException -> FailureKind.TIMEOUT
+    isInvalidRequest(error) -> FailureKind.INVALID_REQUEST
+    // On a machine with no IPv6, a server that is down fails with this for one of its addresses.
+    (listOf(error) + error.suppressed).all(::hasNoRoute) -> FailureKind.OFFLINE
+    error is UnknownHostException && !hasNetwork() -> FailureKind.OFFLINE
+    else -> FailureKind.NETWORK
+}
+
+/** Whether only the making of a connection fails like this. */
+internal fun isConnectFailure(error: IOException): Boolean = when (error) {
+    is ConnectException, is NoRouteToHostException, is UnknownHostException, is UnknownServiceException -> true
+    is SSLHandshakeException, is SSLPeerUnverifiedException -> true
+    is SocketTimeoutException -> error.says("connect")
+    else -> hasNoRoute(error)
+}
+
+/** OkHttp says this of a stream that the server refused, and of one that a GOAWAY left untaken. */
+internal fun isRefusedStream(error: IOException) = error.message == "stream was reset: REFUSED_STREAM"
+
+/** OkHttp throws this in place of starting a stream on an HTTP/2 connection that is closing. */
+internal fun isShutDownConnection(error: IOException) = error.javaClass.name.endsWith(".ConnectionShutdownException")
+
+private fun isCertificateFailure(error: Throwable) = when (error) {
+    is SSLPeerUnverifiedException, is CertificateException, is CertPathValidatorException -> true
+    // An alert from the server comes as words only.
+    is SSLException -> error.says("alert") && (error.says("certificate") || error.says("unknown_ca"))
+    else -> false
+}
+
+private fun isInvalidRequest(error: IOException) = when (error) {
+    is UnknownServiceException, is FileNotFoundException -> true
+    else -> error is ProtocolException && error.says("Too many follow-up requests")
+}
+
+private fun hasNoRoute(error: Throwable) =
+    error.causes().any { it.says("Network is unreachable") || it.says("Network is down") }
+
+/** A phone with no network fails at the name lookup, just as it would for a name that does not exist. */
+private fun hasNetwork(): Boolean = runCatching {
+    val addresses = NetworkInterface.getNetworkInterfaces().asSequence().filter { it.isUp }
+        .flatMap { it.inetAddresses.asSequence() }
+    addresses.any { !it.isLoopbackAddress && !it.isLinkLocalAddress }
+}.getOrDefault(true)
+
+private fun Throwable.says(words: String) = message?.contains(words, ignoreCase = true) == true

@@ -1,0 +1,32 @@
+package teto.internal
+
+import teto.Attempt
+import teto.Classifier
+import teto.Listener
+import teto.Signer
+import teto.internal.ffi.Event
+
+/** The app's own code. */
+internal data class Hooks(
+    val classifier: Classifier? = null,
+    val signer: Signer? = null,
+    val listeners: List<Listener> = emptyList(),
+) {
+    private val signing = ThreadLocal<Unit>()
+
+    fun emit(event: Event?) {
+        val public = event?.toPublic() ?: return
+        for (listener in listeners) runCatching { listener.onEvent(public) }
+    }
+
+    /** A call that the signer itself makes is not signed, which would never end. */
+    fun sign(attempt: Attempt): Attempt {
+        if (signer == null || signing.get() != null) return attempt
+        signing.set(Unit)
+        try {
+            return attempt.with(signer.sign(attempt))
+        } finally {
+            signing.remove()
+        }
+    }
+}

@@ -1,0 +1,180 @@
+package teto.internal
+
+import okhttp3.Request
+import teto.Attempt
+import teto.AttemptException
+import teto.AttemptResult
+import teto.FailureKind
+import teto.Finished
+import teto.Outcome
+import teto.SetupException
+import teto.StopReason
+import teto.TetoException
+import teto.Verdict
+import teto.internal.ffi.Failure
+import teto.internal.ffi.PartialAnswer
+import teto.internal.ffi.Step
+import teto.internal.ffi.Turn
+import teto.options
+import teto.outcome
+import java.io.IOException
+
+/** One call, and the loop that does what the engine says about it, for every way of calling. */
+internal class Run<T>(private val core: Core, private var request: Request, private val sendsOwnBody: Boolean) {
+    private val engine = core.engine
+    private val id = core.callIds.incrementAndGet()
+    private val options = request.options
+    private val hooks = core.hooks.takeUnless { options?.forEngine?.bypass == true }
+    private var outcome: Outcome? = null
+    private var last: Answered<T>? = null
+    private var failure: Failed? = null
+
+    /** How many times the background had woken calls before the last step was asked for. */
+    var seenWakes = 0L
+        private set
+
+    val isSigned: Boolean get() = hooks?.signer != null
+
+    /** Inline, so that [wait] and [send] may block or suspend. */
+    inline fun drive(wait: (millis: Int) -> Unit, send: (Attempt) -> Tried<T>): Finished<T> {
+        try {
+            var step = begin()
+            while (step != null) {
+                step = when (step) {
+                    is Step.Send -> report(send(stamp(step)))
+                    is Step.Wait -> wait(step.ms).let { next() }
+                    is Step.Identify -> identify()
+                    is Step.Stop -> null
+                }
+            }
+        } finally {
+            cancel()
+        }
+        return finish()
+    }
+
+    fun begin(): Step? {
+        val head = "${request.method}\n${request.url}\n${request.headers.toLines()}".encodeToByteArray()
+        val replayable = request.body.isReplayable()
+        return step {
+            lend(head) {
+                translating {
+                    if (options == null) {
+                        engine.begin(id, it, replayable)
+                    } else {
+                        engine.beginWith(id, it, replayable, options.forEngine)
+                    }
+                }
+            }
+        }
+    }
+
+    fun next(): Step? = step { engine.next(id) }
+
+    fun identify(): Step? {
+        val (fixed, digest) = request.withBodyDigest(sendsOwnBody)
+        request = fixed
+        return step { engine.identify(id, digest) }
+    }
+
+    fun stamp(step: Step.Send): Attempt {
+        val until = System.nanoTime() + step.timeoutMs * 1_000_000L
+        val stamped = request.newBuilder()
+        for (line in step.headers.split('\n')) {
+            if (line.isNotEmpty()) stamped.header(line.substringBefore(':'), line.substringAfter(':'))
+        }
+        return Attempt(step.number, stamped.build(), until, step.connectTimeoutMs.toLong())
+    }
+
+    /** Gives [send] the attempt as [sign] leaves it, unless that fails or uses up the time. */
+    inline fun signed(attempt: Attempt, sign: (Attempt) -> Attempt, send: (Attempt) -> Tried<T>): Tried<T> {
+        if (!isSigned) return send(attempt)
+        val signed = try {
+            sign(attempt)
+        } catch (error: Exception) {
+            if (error.isCancellation()) throw error
+            return Failed(FailureKind.INVALID_REQUEST, OwnFailure("the signer threw", error), neverLeft = true)
+        }
+        return if (signed.isOverdue) timedOut(neverLeft = true) else send(signed)
+    }
+
+    fun report(tried: Tried<T>): Step? = when (tried) {
+        is Answered -> answered(tried)
+        is Failed -> failed(tried)
+    }
+
+    /** Gives back what the call holds. It does nothing to one that has stopped. */
+    fun cancel() {
+        if (outcome == null) engine.cancel(id)?.let { turn -> step { turn } }
+    }
+
+    fun finish(): Finished<T> {
+        val cause = failure?.cause
+        val answer = last ?: throw exception(cause)
+        return Finished(answer.value, checkNotNull(outcome), cause)
+    }
+
+    /** What to throw for a call that ended with no response to return. */
+    fun exception(cause: Throwable?): IOException {
+        // An exception that has an outcome already belongs to another call.
+        if (cause !is IOException || cause is OwnFailure || cause is AttemptException || cause.outcome != null) {
+            return own(cause)
+        }
+        // Apps tell failures apart by their types.
+        return cause.apply { addSuppressed(own(null)) }
+    }
+
+    fun own(cause: Throwable?): TetoException {
+        val unsent = if (cause is SetupException) StopReason.NOT_RETRYABLE else StopReason.CANCELLED
+        val invalid = FailureKind.INVALID_REQUEST.takeIf { cause is SetupException }
+        val ended = outcome ?: Outcome(unsent, 0, failure = invalid, mayHaveBeenProcessed = false)
+        val url = request.url.newBuilder().username("").password("").query(null).fragment(null)
+        val why = if (cause is OwnFailure || cause is SetupException) cause.message else ended.failure?.name
+        val message = listOfNotNull("${request.method} $url", "$ended", why).joinToString(": ")
+        return TetoException(message, ended, if (cause is OwnFailure) cause.cause else cause)
+    }
+
+    private fun answered(answer: Answered<T>): Step? {
+        last = answer
+        failure = null
+        val head = answer.head
+        classify(head, null)
+        val attempts = lend(head.headers.toLines().encodeToByteArray(), peek(head)) { headers, body ->
+            engine.answered(id, head.status, headers, body, answer.redirected)
+        }
+        if (attempts == 0) return next()
+        outcome = Outcome(StopReason.SUCCESS, attempts, head.status, mayHaveBeenProcessed = true)
+        return null
+    }
+
+    private fun failed(failed: Failed): Step? {
+        failure = failed
+        classify(failed.partial, failed.kind)
+        // A call inside this attempt, such as a token refresh, has had its own retries.
+        if (failed.cause.outcome != null) engine.overrule(id, retry = false)
+        val partial = failed.partial?.let {
+            PartialAnswer(it.status, it.headers.toLines().encodeToByteArray(), peek(it))
+        }
+        return step { engine.failed(id, Failure(failed.kind.name, failed.neverLeft, failed.redirected, partial)) }
+    }
+
+    private fun classify(head: Head?, kind: FailureKind?) {
+        val classifier = hooks?.classifier ?: return
+        val verdict = try {
+            classifier.classify(AttemptResult(request, head?.status, head?.headers, head?.read, kind))
+        } catch (error: Exception) {
+            throw OwnFailure("the classifier threw", error)
+        }
+        if (verdict != null) engine.overrule(id, retry = verdict == Verdict.RETRY)
+    }
+
+    private fun peek(head: Head) = head.read.firstBytes(core.peekBytes)
+
+    private inline fun step(ask: () -> Turn): Step? {
+        seenWakes = core.background.wakeCount
+        val (step, event) = ask()
+        if (step is Step.Stop) outcome = step.outcome.toPublic()
+        core.hooks.emit(event)
+        return step.takeUnless { it is Step.Stop }
+    }
+}

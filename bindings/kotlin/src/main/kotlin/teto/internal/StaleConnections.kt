@@ -1,0 +1,47 @@
+package teto.internal
+
+import okhttp3.Connection
+import okhttp3.Protocol
+import java.io.IOException
+import java.net.SocketTimeoutException
+import java.util.Collections
+import java.util.WeakHashMap
+
+/**
+ * Finds an HTTP/1 connection that the server closed while it was pooled, before anything is written to it.
+ * OkHttp would find out by sending, and then send again.
+ */
+internal object StaleConnections {
+    /** A probe takes a millisecond, so a connection that is kept busy is spared it. */
+    private const val TRUSTED_NANOS = 10_000_000L
+
+    private val lastAnswered = Collections.synchronizedMap(WeakHashMap<Connection, Long>())
+
+    fun noteAnswer(connection: Connection) {
+        val protocol = connection.protocol()
+        if (protocol == Protocol.HTTP_1_1 || protocol == Protocol.HTTP_1_0) lastAnswered[connection] = System.nanoTime()
+    }
+
+    /** Returns whether it was stale. */
+    fun closeIfStale(connection: Connection): Boolean {
+        val answeredAt = lastAnswered[connection] ?: return false
+        if (System.nanoTime() - answeredAt < TRUSTED_NANOS || isQuiet(connection)) return false
+        runCatching { connection.socket().close() }
+        return true
+    }
+
+    /** An idle connection has nothing to read. A byte, such as the start of a parting 408, is as bad as its end. */
+    private fun isQuiet(connection: Connection): Boolean = try {
+        val socket = connection.socket()
+        val timeout = socket.soTimeout
+        try {
+            socket.soTimeout = 1
+            socket.getInputStream().read()
+            false
+        } finally {
+            socket.soTimeout = timeout
+        }
+    } catch (error: IOException) {
+        error is SocketTimeoutException
+    }
+}

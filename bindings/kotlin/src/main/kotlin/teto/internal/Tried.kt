@@ -1,0 +1,29 @@
+package teto.internal
+
+import okhttp3.Headers
+import okio.Buffer
+import teto.FailureKind
+import teto.Outcome
+
+/** What came of an attempt. */
+internal sealed interface Tried<out T>
+
+/** [read] is the part of the body that has arrived. */
+internal class Head(val status: Int, val headers: Headers, val read: Buffer)
+
+internal class Answered<out T>(val value: T, val head: Head, val redirected: Boolean) : Tried<T>
+
+internal class Failed(
+    val kind: FailureKind,
+    val cause: Throwable,
+    val neverLeft: Boolean = false,
+    val redirected: Boolean = false,
+    /** What arrived before the body failed. */
+    val partial: Head? = null,
+) : Tried<Nothing>
+
+/** The tag that gives a response its outcome. */
+internal class Ending(val outcome: Outcome, val cause: Throwable?)
+
+internal fun Buffer.firstBytes(most: Long): ByteArray =
+    if (size == 0L) ByteArray(0) else snapshot(minOf(size, most).toInt()).toByteArray()

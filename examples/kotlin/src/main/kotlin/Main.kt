@@ -1,0 +1,37 @@
+import okhttp3.OkHttpClient
+import okhttp3.Request
+import teto.RefreshException
+import teto.Teto
+import teto.outcome
+import java.io.IOException
+import kotlin.system.exitProcess
+
+/** Calls a URL under the fleet's config, and prints each retry and why the call stopped. */
+fun main(arguments: Array<String>) {
+    if (arguments.size != 3) {
+        System.err.println("usage: sample CONFIG_URL PUBLIC_KEY URL")
+        exitProcess(2)
+    }
+    val (configUrl, publicKey, url) = arguments
+
+    val teto = Teto.Builder("sample", "1.0")
+        .configUrl(configUrl)
+        .addPublicKey(publicKey)
+        .addListener { event -> System.err.println(event) }
+        .build()
+    val client = teto.install(OkHttpClient.Builder()).build()
+
+    teto.use {
+        try {
+            // An app would not wait for this. A program that makes one call has no other chance.
+            teto.refreshBlocking()
+        } catch (error: RefreshException) {
+            System.err.println("going on without the config: ${error.message}")
+        }
+        try {
+            client.newCall(Request.Builder().url(url).build()).execute().use { println("${it.code}: ${it.outcome}") }
+        } catch (error: IOException) {
+            println("${error.message}: ${error.outcome}")
+        }
+    }
+}

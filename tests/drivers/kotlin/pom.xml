@@ -1,0 +1,90 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+
+  <groupId>teto.tests</groupId>
+  <artifactId>teto-driver</artifactId>
+  <version>1.0</version>
+
+  <properties>
+    <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
+    <!-- `cargo xtask package jar` makes this folder. -->
+    <teto.repository>${project.basedir}/../../../dist/maven</teto.repository>
+  </properties>
+
+  <repositories>
+    <repository>
+      <id>teto</id>
+      <url>file://${teto.repository}</url>
+      <releases><checksumPolicy>ignore</checksumPolicy></releases>
+    </repository>
+  </repositories>
+
+  <dependencies>
+    <dependency>
+      <groupId>teto</groupId>
+      <artifactId>teto</artifactId>
+      <version>0.1.0</version>
+    </dependency>
+    <dependency>
+      <groupId>org.json</groupId>
+      <artifactId>json</artifactId>
+      <version>20250517</version>
+    </dependency>
+  </dependencies>
+
+  <build>
+    <sourceDirectory>src</sourceDirectory>
+    <plugins>
+      <plugin>
+        <groupId>org.jetbrains.kotlin</groupId>
+        <artifactId>kotlin-maven-plugin</artifactId>
+        <version>2.3.21</version>
+        <configuration>
+          <apiVersion>2.0</apiVersion>
+          <args>
+            <arg>-Werror</arg>
+            <arg>-Xsuppress-version-warnings</arg>
+          </args>
+        </configuration>
+        <executions>
+          <execution>
+            <goals><goal>compile</goal></goals>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
+        <artifactId>maven-resources-plugin</artifactId>
+        <version>3.3.1</version>
+      </plugin>
+      <plugin>
+        <artifactId>maven-compiler-plugin</artifactId>
+        <version>3.14.1</version>
+      </plugin>
+    </plugins>
+  </build>
+
+  <profiles>
+    <profile>
+      <id>okhttp5</id>
+      <dependencies>
+        <!-- For Maven this one is empty. It is here to replace OkHttp 4. -->
+        <dependency>
+          <groupId>com.squareup.okhttp3</groupId>
+          <artifactId>okhttp</artifactId>
+          <version>5.5.1</version>
+        </dependency>
+        <dependency>
+          <groupId>com.squareup.okhttp3</groupId>
+          <artifactId>okhttp-jvm</artifactId>
+          <version>5.5.1</version>
+        </dependency>
+        <dependency>
+          <groupId>org.jetbrains.kotlin</groupId>
+          <artifactId>kotlin-stdlib</artifactId>
+          <version>2.3.21</version>
+        </dependency>
+      </dependencies>
+    </profile>
+  </profiles>
+</project>

@@ -1,0 +1,132 @@
+// The Kotlin package behind the line protocol of tests/README.md. It uses the public API and decides nothing.
+
+import okhttp3.Call
+import okhttp3.Callback
+import okhttp3.OkHttpClient
+import okhttp3.Request
+import okhttp3.RequestBody.Companion.toRequestBody
+import okhttp3.Response
+import org.json.JSONObject
+import teto.Outcome
+import teto.Policy
+import teto.Priority
+import teto.Teto
+import teto.options
+import teto.outcome
+import java.io.File
+import java.io.IOException
+import java.io.PrintStream
+import java.util.concurrent.ConcurrentHashMap
+import kotlin.concurrent.thread
+import kotlin.time.Duration.Companion.milliseconds
+
+private val output = PrintStream(System.out, true, "UTF-8")
+
+fun main() {
+    Driver().use { driver ->
+        System.`in`.bufferedReader().forEachLine { text ->
+            val line = JSONObject(text)
+            val id = line.getLong("id")
+            runCatching { driver.start(id, line) }.onFailure { answer(id) { throw it } }
+        }
+    }
+}
+
+private class Driver : AutoCloseable {
+    private var opened: Pair<Teto, OkHttpClient>? = null
+    private val teto get() = checkNotNull(opened) { "no client is open" }.first
+    private val client get() = checkNotNull(opened) { "no client is open" }.second
+    private val running = ConcurrentHashMap<Long, Call>()
+
+    /** Answers now, or starts the work that will. */
+    fun start(id: Long, line: JSONObject) {
+        when (val op = line.getString("op")) {
+            "open" -> answer(id) { JSONObject().also { open(line) } }
+            "call" -> call(id, request(line))
+            "cancel" -> answer(id) { JSONObject().also { running[line.getLong("call")]?.cancel() } }
+            "refresh" -> thread(isDaemon = true) { answer(id) { json("revision" to teto.refreshBlocking()) } }
+            else -> error("unknown op $op")
+        }
+    }
+
+    override fun close() {
+        val (teto, client) = opened ?: return
+        client.dispatcher.cancelAll()
+        client.dispatcher.executorService.shutdown()
+        teto.flush()
+        teto.close()
+    }
+
+    private fun open(line: JSONObject) {
+        val teto = Teto.Builder(line.getString("app"), line.getString("version")).apply {
+            line.optJSONObject("policy")?.let { policy(Policy.fromJson("$it")) }
+            line.text("partner")?.let(::partner)
+            line.texts("origins")?.let(::origins)
+            line.text("config_url")?.let(::configUrl)
+            line.texts("public_keys")?.forEach(::addPublicKey)
+            line.optJSONObject("refresh")?.time("interval_ms")?.let { refreshInterval(it) }
+            line.optJSONObject("refresh")?.time("stale_after_ms")?.let { staleAfter(it) }
+            line.text("state_dir")?.let { stateDir(File(it)) }
+        }.build()
+        val client = teto.install(OkHttpClient.Builder()).build()
+        client.dispatcher.maxRequests = 1024
+        client.dispatcher.maxRequestsPerHost = 1024
+        close()
+        opened = teto to client
+    }
+
+    private fun call(id: Long, request: Request) {
+        val callback = object : Callback {
+            override fun onResponse(call: Call, response: Response) = finish {
+                response.use { describe(checkNotNull(it.outcome), it.body?.string()) }
+            }
+
+            override fun onFailure(call: Call, e: IOException) = finish { describe(e.outcome ?: throw e, null) }
+
+            fun finish(result: () -> JSONObject) {
+                running.remove(id)
+                answer(id, result)
+            }
+        }
+        client.newCall(request).also { running[id] = it }.enqueue(callback)
+    }
+}
+
+private fun request(line: JSONObject): Request = Request.Builder().apply {
+    val method = line.getString("method")
+    // OkHttp insists on a body for these.
+    val body = line.text("body") ?: "".takeIf { method in listOf("POST", "PUT", "PATCH") }
+    url(line.getString("url"))
+    method(method, body?.toRequestBody())
+    line.optJSONObject("headers")?.toMap()?.forEach { (name, value) -> header(name, "$value") }
+    options {
+        wholeBody()
+        if (!line.isNull("max_attempts")) maxAttempts(line.getInt("max_attempts"))
+        if (line.optBoolean("idempotent")) idempotent()
+        line.time("deadline_ms")?.let { deadline(it) }
+        line.text("operation")?.let(::operation)
+        line.text("priority")?.let { name ->
+            priority(listOf(Priority.CRITICAL, Priority.NORMAL, Priority.SHEDDABLE).first { it.name == name })
+        }
+    }
+}.build()
+
+private fun describe(outcome: Outcome, body: String?) = json(
+    "stop" to outcome.stop.name,
+    "attempts" to outcome.attempts,
+    "status" to outcome.status,
+    "body" to body,
+    "retry_after_ms" to outcome.retryAfterMillis,
+)
+
+private fun answer(id: Long, result: () -> JSONObject) =
+    output.println(runCatching(result).getOrElse { json("error" to (it.message ?: "$it")) }.put("id", id))
+
+private fun json(vararg fields: Pair<String, Any?>) =
+    JSONObject().apply { for ((name, value) in fields) put(name, value ?: JSONObject.NULL) }
+
+private fun JSONObject.text(name: String) = if (isNull(name)) null else getString(name)
+
+private fun JSONObject.texts(name: String) = optJSONArray(name)?.map { "$it" }
+
+private fun JSONObject.time(name: String) = if (isNull(name)) null else getLong(name).milliseconds
