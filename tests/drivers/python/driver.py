@@ -1,16 +1,17 @@
 """The Python package behind the line protocol of `tests/README.md`.
 
-It uses the public API and decides nothing. Its argument picks the stack: `httpx-async`, `httpx` or `requests`.
+It uses the public API and decides nothing. Its argument is `httpx-async`, `httpx` or `requests`.
 """
 
 import sys
 
-from async_stack import serve_async
-from sync_stacks import serve_sync
-
 if __name__ == "__main__":
-    stack = sys.argv[1]
-    if stack == "httpx-async":
+    # Each is imported only if it is used, since the scenarios start dozens of drivers.
+    if sys.argv[1] == "httpx-async":
+        from async_stack import serve_async
+
         serve_async()
     else:
-        serve_sync(stack)
+        from sync_stacks import serve_sync
+
+        serve_sync(sys.argv[1])

@@ -1,13 +1,14 @@
 """One client's engine and background threads, in one process."""
 
 import atexit
+import functools
 import importlib
 import os
 import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ._fetch import Fetcher
 from ._native import teto_ffi as ffi
@@ -16,8 +17,8 @@ from ._wakeups import Wakeups
 
 T = TypeVar("T")
 
-# Those whose threads are running. A client that was dropped may still owe its last write.
-_running: set["Runtime"] = set()
+# Each thread's runtime. A client that was dropped may still owe its last write.
+_running: dict[threading.Thread, "Runtime"] = {}
 
 
 class Runtime:
@@ -39,10 +40,12 @@ class Runtime:
 
     def start(self) -> None:
         if self._stores:
-            _start("teto-store", self._keep_storing)
-            _running.add(self)
-        if self._fetcher is not None:
-            self.fetch_thread = _start("teto-fetch", self._keep_fetching, self._fetcher)
+            self._start("teto-store", self._keep_storing)
+        if (fetcher := self._fetcher) is not None:
+            self._start("teto-fetch", lambda: self._keep_fetching(fetcher))
+        # A child of `multiprocessing` leaves by `os._exit`, and runs only that module's finalisers.
+        if self._stores and (util := sys.modules.get("multiprocessing.util")):
+            _finalise_once(util, self.pid)
 
     def here(self) -> "Runtime":
         """This runtime, or its successor if the process is a forked child. It waits for no lock."""
@@ -87,11 +90,20 @@ class Runtime:
         self.start()
         if parent._closed:
             self.close(wait=False)
-        # A child of `multiprocessing` leaves by `os._exit`, and runs only that module's finalisers.
-        if self._stores and (util := sys.modules.get("multiprocessing.util")):
-            util.Finalize(None, _close_all, exitpriority=0)
+
+    def _start(self, name: str, loop: Callable[[], None]) -> None:
+        def run() -> None:
+            try:
+                loop()
+            finally:
+                del _running[thread]
+
+        thread = threading.Thread(target=run, name=name, daemon=True)
+        _running[thread] = self
+        thread.start()
 
     def _keep_fetching(self, fetcher: Fetcher) -> None:
+        self.fetch_thread = threading.current_thread()
         while (fetch := _natively(self.engine.await_fetch)) is not None:
             self._deliver_in_background([fetcher.fetch(self.engine, fetch)])
             self.wakeups.wake_all()
@@ -99,7 +111,6 @@ class Runtime:
     def _keep_storing(self) -> None:
         while (trouble := _natively(self.engine.await_store)) is not None:
             self._deliver_in_background(trouble)
-        _running.discard(self)
 
     def _deliver_in_background(self, events: Iterable[ffi.Event | None]) -> None:
         try:
@@ -109,10 +120,15 @@ class Runtime:
             logger.exception("the event listener failed")
 
 
-def _start(name: str, loop: Callable[..., None], *arguments: object) -> threading.Thread:
-    thread = threading.Thread(target=loop, args=arguments, name=name, daemon=True)
-    thread.start()
-    return thread
+@atexit.register
+def _close_all() -> None:
+    for runtime in set(_running.copy().values()):
+        runtime.close(wait=True)
+
+
+@functools.lru_cache(maxsize=1)
+def _finalise_once(util: Any, _pid: int) -> None:
+    util.Finalize(None, _close_all, exitpriority=0)
 
 
 def _natively(block: Callable[[], T]) -> T:
@@ -126,13 +142,15 @@ def _natively(block: Callable[[], T]) -> T:
         finally:
             pool.kill()
     elif eventlet and eventlet.is_monkey_patched("thread"):
-        result = importlib.import_module("eventlet.tpool").execute(block)
+        result = _eventlet_pool().execute(block)
     else:
         result = block()
     return result
 
 
-@atexit.register
-def _close_all() -> None:
-    for runtime in _running.copy():
-        runtime.close(wait=True)
+@functools.cache
+def _eventlet_pool() -> Any:
+    pool = importlib.import_module("eventlet.tpool")
+    # It joins its threads at exit, so ours must be ended first, and the last to register goes first.
+    atexit.register(_close_all)
+    return pool

@@ -1,0 +1,149 @@
+"""Whole and streamed responses, and uploads."""
+
+import gzip
+import io
+import os
+import threading
+import time
+
+import pytest
+from servers import PATIENCE, answering, raw, read_head
+
+import teto
+from teto import FailureKind, StopReason
+
+CHUNKED, GZIP = "transfer-encoding: chunked", "content-encoding: gzip"
+
+
+def test_a_stream_outlives_the_deadline(bare, http):
+    def events(connection):
+        read_head(connection)
+        connection.sendall(b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n1\r\na\r\n")
+        first_was_read.wait(PATIENCE)
+        time.sleep(1.1)
+        connection.sendall(b"1\r\nb\r\n0\r\n\r\n")
+
+    first_was_read = threading.Event()
+    with teto.Options(deadline=1), http.stream(bare(events).url) as (response, chunks):
+        assert teto.outcome(response).stop is StopReason.SUCCESS
+        assert next(chunks) == b"a"
+        first_was_read.set()
+        assert list(chunks) == [b"b"]
+
+
+def test_a_stream_keeps_the_apps_own_read_timeout(api, http):
+    api.play({"body": "stalled", "fault": "stalled_body"})
+    with http.stream(api.url, timeout=0.5) as (_, chunks), pytest.raises(http.Error):
+        list(chunks)
+    assert len(api.received) == 1
+
+
+def test_an_option_overrules_how_the_body_was_asked_for(api, http):
+    api.play({"body": "cut", "fault": "cut_body"}, {"body": "whole"}, {"body": "cut", "fault": "cut_body"})
+    with teto.Options(streamed=False), http.stream(api.url) as (response, chunks):
+        assert (b"".join(chunks), teto.outcome(response).attempts) == (b"whole", 2)
+    with teto.Options(streamed=True), pytest.raises(http.Error):
+        http.call(api.url)
+    assert len(api.received) == 3
+
+
+@pytest.mark.parametrize("headers", [(), (CHUNKED,), (GZIP,), (CHUNKED, GZIP)], ids=str)
+def test_a_streamed_error_is_looked_into_and_still_arrives_whole(bare, http, headers):
+    body = b'{"repetivel": false, "more": "%b"}' % os.urandom(150_000).hex().encode()
+    server = bare(
+        answering(raw(503, gzip.compress(body) if GZIP in headers else body, "set-cookie: a=b", *headers))
+    )
+    for _ in range(2):
+        with http.stream(server.url) as (response, chunks):
+            assert b"".join(chunks) == body
+        assert str(teto.outcome(response)) == "not_retryable after 1 attempt"
+    assert (len(server.connections), http.http.cookies["a"]) == (1, "b")
+
+
+def test_a_compressed_whole_body_is_looked_into(bare, http):
+    response = http.call(bare(answering(raw(503, gzip.compress(b'{"repetivel": false}'), GZIP))).url)
+    assert (response.json(), teto.outcome(response).attempts) == ({"repetivel": False}, 1)
+    assert response.elapsed.total_seconds() > 0
+
+
+def test_a_body_that_cannot_be_decoded_is_retried(bare, http):
+    assert http.call(bare(answering(raw(200, b"not gzip", GZIP), raw(200, b"fine"))).url).text == "fine"
+
+
+def test_a_streamed_error_that_breaks_is_the_callers_to_meet(api, http):
+    api.play({"status": 404, "body": {"why": "gone"}, "fault": "cut_body"})
+    with http.stream(api.url) as (response, chunks), pytest.raises(http.Error):
+        list(chunks)
+    assert str(teto.outcome(response)) == "not_retryable after 1 attempt"
+
+
+def test_a_streamed_error_frees_its_connection_and_outlives_later_failures(api, client, connect):
+    page = "<h1>" + "down " * 50_000
+    api.play({"status": 503, "body": page}, {"fault": "reset"})
+    with connect(client, one_connection=True).stream(api.url) as (response, chunks):
+        assert b"".join(chunks).decode() == page
+    outcome = teto.outcome(response)
+    assert (outcome.attempts, outcome.failure, len(api.received)) == (4, FailureKind.NETWORK, 4)
+    assert outcome.cause is not None
+
+
+def test_a_streamed_error_that_stalls_does_not_stop_the_retry(api, client, connect):
+    api.play({"status": 503, "body": "<h1>down", "fault": "stalled_body"}, {"body": "up"})
+    with connect(client, one_connection=True).stream(api.url) as (_, chunks):
+        assert b"".join(chunks) == b"up"
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_whole_body_is_bounded_and_a_stream_is_not(bare, make_client, connect, packed):
+    def answer(size):
+        return raw(200, gzip.compress(bytes(size)), GZIP) if packed else raw(200, bytes(size))
+
+    server, http = bare(answering(answer(5000), answer(5001))), connect(make_client(max_body_bytes=5000))
+    assert len(http.call(server.url).content) == 5000
+    with pytest.raises(teto.CallError, match="over 5000 bytes") as raised:
+        http.call(server.url)
+    assert (teto.outcome(raised.value).failure, teto.outcome(raised.value).attempts) == (
+        FailureKind.TOO_LARGE,
+        1,
+    )
+    with http.stream(server.url) as (_, chunks):
+        assert len(b"".join(chunks)) == 5001
+
+
+def test_a_generator_is_sent_once(api, http):
+    api.play({"status": 503})
+    response = http.call(api.url, "PUT", body=(part for part in (b"a", b"b")))
+    assert teto.outcome(response).stop is StopReason.BODY_NOT_REPLAYABLE
+    assert [request["body"] for request in api.received] == ["ab"]
+
+
+@pytest.mark.parametrize("stack", ["httpx", "requests"])
+def test_a_file_is_rewound_and_a_pipe_is_not(api, http, tmp_path):
+    api.play({"status": 503})
+    (tmp_path / "upload").write_bytes(b"content")
+    with open(tmp_path / "upload", "rb") as file:
+        http.call(api.url, "PUT", body=file)
+    assert [request["body"] for request in api.received] == ["content"] * 4
+
+    class Pipe(io.RawIOBase):
+        readinto = io.BytesIO(b"piped").readinto
+
+    assert teto.outcome(http.call(api.url, "PUT", body=Pipe())).stop is StopReason.BODY_NOT_REPLAYABLE
+
+
+def test_a_form_with_a_file_is_sent_again_unchanged(api, http):
+    api.play({"status": 503}, {})
+    http.call(api.url, "PUT", files={"receipt": io.BytesIO(b"paid"), "note": b"thanks"})
+    first, second = (request["body"] for request in api.received)
+    assert first == second
+    assert "paid" in first
+
+
+def test_repeats_are_told_apart_by_their_bodies(api, make_client, connect):
+    api.play({"status": 503})
+    http, large = connect(make_client({"max_attempts": 1, "repeat_window": 60})), b"x" * 300_000
+    for body in (large, large + b"y"):
+        http.call(api.url, "PUT", body=body)
+    with pytest.raises(teto.CallError, match="repeated"):
+        http.call(api.url, "PUT", body=large)
+    assert len(api.received) == 2

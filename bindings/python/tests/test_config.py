@@ -1,0 +1,172 @@
+"""Fetching and storing the document."""
+
+import ssl
+import sys
+import threading
+import time
+
+import pytest
+from servers import PATIENCE, answering, drip_for_ever, eventually, raw, read_head
+
+import teto
+from teto import _fetch, events
+from teto._native import teto_ffi
+
+DOCUMENT = b'{"schema": 1, "revision": 3}'
+
+
+def test_status_and_events_follow_the_document(config, make_client):
+    config.brake(revision=5)
+    heard = []
+    client = make_client(config_url=config.url, on_event=heard.append)
+    assert client.refresh() == 5
+    config.play({"status": 500})
+    with pytest.raises(teto.FetchError, match="500"):
+        client.refresh()
+    status = client.status()
+    (throttle,) = status.throttles
+    assert (status.revision, throttle.id, throttle.limits) == (5, "b", {"max_attempts": "1"})
+    assert 3000 < throttle.remaining <= 3600
+    assert "500" in status.last_error
+    eventually(lambda: isinstance(heard[-1], events.ConfigRefused))
+    assert (type(heard[0]), heard[0].revision) == (events.ConfigApplied, 5)
+
+
+def test_making_a_client_waits_for_no_fetch_and_closing_it_ends_a_refresh(config, make_client):
+    config.play({"fault": "silence"})
+    client = make_client(config_url=config.url)
+    assert client.status().last_error is None
+    threading.Timer(0.1, client.close).start()
+    with pytest.raises(teto.FetchError, match="closed"):
+        client.refresh()
+
+
+def test_a_refresh_needs_a_config_url(client):
+    with pytest.raises(teto.FetchError, match="config"):
+        client.refresh()
+
+
+def test_a_mirror_stands_in(config, closed_url, make_client):
+    config.publish(4)
+    assert make_client(config_url=closed_url, mirror_urls=config.url).refresh() == 4
+
+
+def test_a_pause_stops_polling_and_its_end_fetches(config, make_client):
+    client = make_client(config_url=config.url, refresh_interval=1)
+    client.pause()
+    client.refresh()
+    config.publish(2)
+    time.sleep(1.4)
+    assert client.status().revision == 0
+    client.resume()
+    eventually(lambda: client.status().revision == 2)
+
+
+def test_credentials_in_the_url_are_sent_and_never_reported(config, make_client):
+    client = make_client(config_url=config.url.replace("//", "//me:secret@") + "/pão?key=secret")
+    client.refresh()
+    request = config.received[-1]
+    assert (request["target"], request["headers"]["authorization"]) == (
+        "/p%C3%A3o?key=secret",
+        "Basic bWU6c2VjcmV0",
+    )
+    config.play({"fault": "reset"})
+    with pytest.raises(teto.FetchError) as raised:
+        client.refresh()
+    assert "secret" not in str(raised.value)
+
+
+def test_a_redirect_to_a_file_is_refused(config, make_client, tmp_path):
+    (tmp_path / "document").write_bytes(DOCUMENT)
+    config.play({"status": 302, "headers": {"location": (tmp_path / "document").as_uri()}})
+    with pytest.raises(teto.FetchError, match="redirect"):
+        make_client(config_url=config.url).refresh()
+
+
+def test_an_endless_document_is_refused(bare, make_client):
+    def flood(connection):
+        read_head(connection)
+        connection.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+        while True:
+            connection.sendall(b" " * 65536)
+
+    with pytest.raises(teto.FetchError, match="256"):
+        make_client(config_url=bare(flood).url).refresh()
+
+
+def test_a_private_authority_must_be_named(bare, tls, make_client):
+    server = bare(answering(raw(200, DOCUMENT)), tls[0])
+    with pytest.raises(teto.FetchError, match="certificate"):
+        make_client(config_url=server.url).refresh()
+    trusting = ssl.create_default_context(cafile=tls[1])
+    assert make_client(config_url=server.url, config_ssl_context=trusting).refresh() == 3
+
+
+def test_the_environments_proxy_is_used_except_for_loopback(api, config, make_client, monkeypatch):
+    monkeypatch.setenv("http_proxy", api.url)
+    api.publish(8)
+    assert make_client(config_url=config.url).refresh() == 0
+    monkeypatch.setattr(_fetch, "_is_loopback", lambda _: False)
+    assert make_client(config_url=config.url).refresh() == 8
+
+
+@pytest.fixture
+def short_fetches(monkeypatch):
+    await_fetch = teto_ffi.Engine.await_fetch
+
+    def shortened(engine):
+        if fetch := await_fetch(engine):
+            fetch.timeout_ms = 300
+        return fetch
+
+    monkeypatch.setattr(teto_ffi.Engine, "await_fetch", shortened)
+
+
+@pytest.mark.usefixtures("short_fetches")
+def test_a_dripping_host_is_hung_up_on(bare, make_client):
+    server = bare(lambda connection: read_head(connection) and drip_for_ever(connection, b"HTTP/1.1 200 "))
+    with pytest.raises(teto.FetchError, match="timed out"):
+        make_client(config_url=server.url).refresh()
+    eventually(lambda: server.connections[0].fileno() == -1)
+
+
+@pytest.mark.usefixtures("short_fetches")
+def test_a_name_lookup_that_hangs_is_left_behind(closed_url, make_client, monkeypatch, cleanup):
+    over = threading.Event()
+    cleanup.callback(over.set)
+    monkeypatch.setattr("socket.getaddrinfo", lambda *_: over.wait(PATIENCE) and [])
+    with pytest.raises(teto.FetchError, match="timed out"):
+        make_client(config_url=closed_url).refresh()
+
+
+def test_a_listener_can_neither_deadlock_nor_end_the_polling(config, make_client):
+    def listen(_):
+        made.wait(PATIENCE)
+        try:
+            client.refresh()
+        except teto.FetchError as error:
+            errors.append(error)
+        sys.exit()
+
+    made, errors = threading.Event(), []
+    client = make_client(config_url=config.url, on_event=listen)
+    made.set()
+    eventually(lambda: errors)
+    config.publish(2)
+    assert client.refresh() == 2
+
+
+def test_a_flushed_document_applies_at_the_next_start(config, make_client, tmp_path):
+    config.publish(6)
+    first = make_client(config_url=config.url, state_dir=tmp_path)
+    first.refresh()
+    first.flush()
+    config.play({"fault": "silence"})
+    assert make_client(config_url=config.url, state_dir=tmp_path).status().revision == 6
+
+
+def test_storage_trouble_is_an_event(make_client, tmp_path):
+    (tmp_path / "file").touch()
+    heard = []
+    make_client(state_dir=tmp_path / "file", on_event=heard.append).flush()
+    eventually(lambda: any(isinstance(event, events.StorageTrouble) for event in heard))

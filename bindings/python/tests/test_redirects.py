@@ -1,0 +1,70 @@
+"""The library follows redirects above the transport, and the hops must still add up to one call."""
+
+import pytest
+
+import teto
+from teto import StopReason
+
+
+def moved(location, status=302, **more):
+    return {"status": status, "headers": {"location": location}, **more}
+
+
+def test_hops_share_an_attempts_number_and_one_cap(api, http):
+    api.play({"status": 503}, moved("/a"), {"status": 503}, moved("/b"), {"status": 503})
+    response = http.call(api.url)
+    assert [request["target"] for request in api.received] == ["/", "/", "/a", "/a", "/b", "/b"]
+    assert api.header("x-tentativa") == ["0", "1", "1", "2", "2", "3"]
+    assert str(teto.outcome(response)) == "attempts_exhausted after 4 attempts"
+    assert [hop.status_code for hop in response.history] == [302, 302]
+
+
+def test_hops_share_the_deadline(api, http):
+    api.play(moved("/again", delay_ms=200))
+    with teto.Options(deadline=1), pytest.raises(http.Timeout) as raised:
+        http.call(api.url)
+    assert str(teto.outcome(raised.value)) == "deadline after 1 attempt"
+    assert len(api.received) <= 5
+
+
+def test_a_redirected_write_may_have_been_processed(api, http, closed_url):
+    api.play(moved(closed_url, 303))
+    with pytest.raises(http.ConnectError) as raised:
+        http.call(api.url, "POST", body=b"charge")
+    outcome = teto.outcome(raised.value)
+    assert (outcome.stop, outcome.may_have_been_processed) == (StopReason.UNSAFE_TO_RETRY, True)
+
+
+def test_a_generated_key_follows_the_write(api, http):
+    api.play(moved("/new", 307), {"status": 503}, {})
+    with teto.Options(generate_idempotency_key=True):
+        assert teto.outcome(http.call(api.url, "POST", body=b"charge")).attempts == 2
+    first, *others = api.header("idempotency-key")
+    assert first is not None
+    assert others == [first, first]
+
+
+def test_another_origin_gets_no_signature_and_no_stamps(api, config, make_client, connect):
+    def sign(request):
+        request.headers["x-signature"] = "secret"
+
+    api.play(moved("/near"), moved(config.url))
+    connect(make_client(origins=api.url), sign=sign).call(api.url)
+    assert api.header("x-signature") == ["secret", "secret"]
+    assert (config.header("x-signature"), config.header("x-teto")) == ([None], [None])
+
+
+def test_a_redirect_that_is_not_followed_leaves_nothing_behind(api, http):
+    api.play({"status": 429}, moved("/receipt", 303), {"status": 503}, {})
+    assert str(teto.outcome(http.call(api.url, "POST", follow=False))) == "success after 2 attempts"
+    assert http.call(f"{api.url}/receipt").status_code == 200
+    assert api.header("x-tentativa") == ["0", "1", "0", "1"]
+
+
+def test_events_count_as_the_headers_do(api, make_client, connect):
+    api.play({"status": 503}, moved("/a"), {"status": 503}, {})
+    events = []
+    response = connect(make_client(on_event=events.append)).call(api.url)
+    assert [event.attempt for event in events if isinstance(event, teto.events.Retry)] == [1, 2]
+    assert events[-1].outcome == teto.outcome(response)
+    assert str(events[-1]) == f"GET {api.url}/a: success after 3 attempts"
