@@ -80,6 +80,7 @@
   </dependencies>
 
   <build>
+    <sourceDirectory>src/main/kotlin</sourceDirectory>
     <resources>
       <resource><directory>src/main/resources</directory></resource>
       <resource><directory>target/native</directory></resource>
@@ -103,10 +104,7 @@
             <id>main</id>
             <goals><goal>compile</goal></goals>
             <configuration>
-              <sourceDirs>
-                <sourceDir>${project.basedir}/src/main/kotlin</sourceDir>
-                <sourceDir>${generated}</sourceDir>
-              </sourceDirs>
+              <sourceDirs><sourceDir>${generated}</sourceDir></sourceDirs>
             </configuration>
           </execution>
           <execution>

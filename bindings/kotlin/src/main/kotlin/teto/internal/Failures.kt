@@ -34,11 +34,16 @@ internal fun Throwable.isCancellation() = this is CancellationException || this 
 
 internal fun kindOf(error: IOException, hasNetwork: () -> Boolean = ::hasNetwork): FailureKind = when {
     error.causes().any(::isCertificateFailure) -> FailureKind.CERTIFICATE
+
     error is InterruptedIOException -> FailureKind.TIMEOUT
+
     isInvalidRequest(error) -> FailureKind.INVALID_REQUEST
+
     // On a machine with no IPv6, a server that is down fails with this for one of its addresses.
     (listOf(error) + error.suppressed).all(::hasNoRoute) -> FailureKind.OFFLINE
+
     error is UnknownHostException && !hasNetwork() -> FailureKind.OFFLINE
+
     else -> FailureKind.NETWORK
 }
 
@@ -58,8 +63,10 @@ internal fun isShutDownConnection(error: IOException) = error.javaClass.name.end
 
 private fun isCertificateFailure(error: Throwable) = when (error) {
     is SSLPeerUnverifiedException, is CertificateException, is CertPathValidatorException -> true
+
     // An alert from the server comes as words only.
     is SSLException -> error.says("alert") && (error.says("certificate") || error.says("unknown_ca"))
+
     else -> false
 }
 

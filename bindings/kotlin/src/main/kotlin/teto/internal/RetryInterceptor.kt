@@ -64,7 +64,9 @@ internal class RetryInterceptor private constructor(
         ): OkHttpClient.Builder = builder.apply {
             interceptors().removeAll { it is RetryInterceptor }
             networkInterceptors().removeAll { it === HopInterceptor }
-            addInterceptor(RetryInterceptor(core, internals, if (internals.knowsDispatchers) null else build().dispatcher))
+            addInterceptor(
+                RetryInterceptor(core, internals, if (internals.knowsDispatchers) null else build().dispatcher),
+            )
             // First, so that the app's network interceptors see responses and failures as they were.
             networkInterceptors().add(0, HopInterceptor)
         }

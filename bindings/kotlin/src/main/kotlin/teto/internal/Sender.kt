@@ -68,7 +68,10 @@ internal class Sender(
 
     private fun proceed(attempt: Attempt): Response {
         val appsOwn = chain.connectTimeoutMillis().takeIf { it > 0 } ?: Int.MAX_VALUE
-        val limited = chain.withConnectTimeout(minOf(appsOwn, attempt.connectTimeoutMillis.toInt()), TimeUnit.MILLISECONDS)
+        val limited = chain.withConnectTimeout(
+            minOf(appsOwn, attempt.connectTimeoutMillis.toInt()),
+            TimeUnit.MILLISECONDS,
+        )
         repeat(MOST_STALE_CONNECTIONS) {
             try {
                 return limited.proceed(attempt.request)

@@ -1,0 +1,32 @@
+package teto;
+
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+import static java.util.concurrent.TimeUnit.SECONDS;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+
+import java.io.IOException;
+import okhttp3.OkHttpClient;
+import okhttp3.Request;
+import okhttp3.Response;
+import okhttp3.mockwebserver.MockResponse;
+import org.junit.jupiter.api.Test;
+
+class JavaTest extends Rig {
+    @Test
+    void theApiIsUsableFromJava() throws IOException {
+        MockResponse[] replies = {new MockResponse().setResponseCode(503), new MockResponse()};
+        Server api = server(replies, Wire.HTTP_1);
+        Policy policy = new Policy.Builder().baseDelay(1, MILLISECONDS).build();
+        CallOptions options = new CallOptions.Builder().timeout(60, SECONDS).priority(Priority.CRITICAL).build();
+        Request request = new Request.Builder().url(api.url("/", "127.0.0.1")).tag(CallOptions.class, options).build();
+
+        try (Teto teto = new Teto.Builder("till", "1").policy(policy).classifier(result -> null).build()) {
+            OkHttpClient client = teto.install(plainClient()).build();
+            try (Response response = client.newCall(request).execute()) {
+                assertEquals(StopReason.SUCCESS, Calls.getOutcome(response).getStop());
+                assertEquals(2, Calls.getOutcome(response).getAttempts());
+            }
+            assertEquals("sent", teto.runBlocking(request, attempt -> new Reply<>("sent", 200)).getValue());
+        }
+    }
+}

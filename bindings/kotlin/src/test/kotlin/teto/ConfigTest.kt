@@ -1,0 +1,167 @@
+package teto
+
+import kotlinx.coroutines.Dispatchers
+import kotlinx.coroutines.async
+import kotlinx.coroutines.runBlocking
+import okhttp3.Cookie
+import okhttp3.CookieJar
+import okhttp3.Headers.Companion.headersOf
+import okhttp3.HttpUrl
+import okhttp3.Interceptor
+import org.junit.jupiter.api.Assertions.assertEquals
+import org.junit.jupiter.api.Assertions.assertFalse
+import org.junit.jupiter.api.Assertions.assertTrue
+import org.junit.jupiter.api.Test
+import org.junit.jupiter.api.assertThrows
+import org.junit.jupiter.api.io.TempDir
+import java.io.File
+import java.util.concurrent.CompletableFuture
+import java.util.concurrent.LinkedBlockingQueue
+import kotlin.time.Duration.Companion.seconds
+
+class ConfigTest : Rig() {
+    private fun document(revision: Int = 7, more: String = "") =
+        reply(200, """{"schema":1,"revision":$revision$more}""")
+
+    private fun throttle(limit: String) =
+        document(8, ""","throttles":[{"id":"t1","limit":{$limit},"expires_at":"2999-01-01T00:00:00Z"}]""")
+
+    private fun following(host: Server, configure: Teto.Builder.() -> Unit = {}) =
+        teto { configUrl("${host.url("/config?secret")}").apply(configure) }
+
+    private fun threads() = Thread.getAllStackTraces().keys.filter { it.name.startsWith("teto-") }
+
+    @Test
+    fun `status and explain show the document`() = runBlocking {
+        val teto = following(server(throttle(""""max_attempts":1""")))
+        assertEquals(8, teto.refresh())
+        val status = teto.status()
+        assertEquals(listOf(8L, null), listOf(status.revision, status.lastError))
+        assertEquals("t1" to mapOf("max_attempts" to "1"), status.throttles.single().let { it.id to it.limits })
+        assertTrue("t1" in teto.explain(get("https://api.example.com")).settings.getValue("max_attempts").source)
+        assertEquals(8, (events.first() as Event.ConfigApplied).revision)
+    }
+
+    @Test
+    fun `a local refusal is a typed IOException`() {
+        val api = server(reply())
+        val teto = following(server(throttle(""""shed_percent":100"""))).apply { refreshBlocking() }
+        assertFails<TetoException>("shed, nothing sent") { client(teto).send(get(api.url())) }
+        assertEquals(0, api.seen.size)
+    }
+
+    @Test
+    fun `a new throttle wakes a waiting retry, on either path`() = runBlocking {
+        val answer = LinkedBlockingQueue(listOf(document()))
+        val teto = following(server { answer.last() }).apply { refresh() }
+        val api = server(busyForLong())
+        val call = client(teto).newCall(get(api.url())).start()
+        val run = async(Dispatchers.Default) {
+            teto.run(get(api.url())) { Reply(Unit, 503, headersOf("Retry-After", "200")) }
+        }
+        eventually { events.count { it is Event.Retry } == 2 }
+        answer += throttle(""""max_attempts":1""")
+        teto.refresh()
+        assertEquals("busy", call.get().text)
+        assertEnded("throttled after 1 attempt", call.get())
+        assertEquals(StopReason.THROTTLED, run.await().outcome.stop)
+    }
+
+    @Test
+    fun `construction, calls and close do not wait for the config host`(@TempDir folder: File) {
+        val host = server(silence())
+        val teto = following(host) { stateDir(folder) }
+        val client = client(teto)
+        assertEnded("success after 1 attempt", client.send(get(server(reply()).url())))
+        eventually { host.seen.size == 1 }
+        assertEquals(setOf(true), threads().map { it.isDaemon }.toSet())
+
+        val refresh = CompletableFuture.supplyAsync { runCatching { teto.refreshBlocking() } }
+        teto.close()
+        assertTrue(refresh.get().exceptionOrNull() is RefreshException)
+        eventually { threads().isEmpty() }
+        assertEnded("success after 2 attempts", client.send(get(server(reply(503), reply()).url())))
+    }
+
+    @Test
+    fun `a client that is dropped stops polling`() {
+        eventually { threads().isEmpty() }
+        Teto.Builder("till", "1").configUrl("${server(document()).url()}").refreshInterval(1.seconds).build()
+        eventually { System.gc().let { Thread.sleep(200) }.let { threads().isEmpty() } }
+    }
+
+    @Test
+    fun `there is no polling during a pause, and a fetch at its end`() {
+        val host = server(document())
+        val teto = following(host) { refreshInterval(1.seconds) }.apply { pause() }
+        teto.refreshBlocking()
+        val before = host.seen.size
+        Thread.sleep(1500)
+        assertEquals(before, host.seen.size)
+        teto.resume()
+        eventually { host.seen.size > before }
+    }
+
+    @Test
+    fun `the fetch takes TLS from the app's client, and nothing else`() {
+        val cookies = object : CookieJar by CookieJar.NO_COOKIES {
+            override fun loadForRequest(url: HttpUrl) = listOf(Cookie.parse(url, "session=1")!!)
+        }
+        val signIn = Interceptor { it.proceed(it.request().newBuilder().header("Authorization", "me").build()) }
+        val apps = client { addInterceptor(signIn).addNetworkInterceptor(signIn).cookieJar(cookies) }
+        val host = server(document().setHeader("ETag", "\"a\""), reply(304), wire = Wire.HTTP_2)
+        val teto = following(host) { configClient(apps) }
+        repeat(2) { assertEquals(7, teto.refreshBlocking()) }
+        assertEquals(setOf(null), listOf("Authorization", "Cookie", "x-teto").flatMap(host::header).toSet())
+        assertEquals("\"a\"", host.header("If-None-Match").last())
+        assertEquals(0, apps.connectionPool.connectionCount())
+    }
+
+    @Test
+    fun `redirects are followed as far as the engine allows`() {
+        val moved = server { if (it.path == "/moved") document() else reply(302, "", "Location" to "/moved") }
+        assertEquals(7, following(moved).refreshBlocking())
+
+        val looping = following(server(reply(302, "", "Location" to "/again")))
+        assertTrue("redirect" in assertThrows<RefreshException> { looping.refreshBlocking() }.message!!)
+    }
+
+    @Test
+    fun `what a config host does is an error of refresh that holds no secret`() {
+        val endless = bareServer { socket ->
+            socket.readHead()
+            socket.write("HTTP/1.1 200 OK\r\n\r\n")
+            while (true) socket.write(" ".repeat(10_000))
+        }
+        val garbled = bareServer { it.readHead().also { _ -> it.write("secret\r\n\r\n") } }
+        val huge = server(reply(503, "", "Retry-After" to "9".repeat(30))).url().port
+        val causes = mapOf(endless to "256", garbled to "Protocol", huge to "503", closedPort() to "Connect")
+        for ((port, cause) in causes) {
+            val teto = teto { configUrl("http://127.0.0.1:$port/?secret") }
+            val message = assertThrows<RefreshException> { teto.refreshBlocking() }.message!!
+            assertTrue(cause in message, message)
+            assertFalse("secret" in "$message ${teto.status()} $events")
+        }
+    }
+
+    @Test
+    fun `a mirror stands in for the config host`() {
+        val mirror = server(document())
+        val teto = following(server(reply(500))) { addMirrorUrl("${mirror.url()}") }
+        eventually { teto.status().revision == 7L }
+    }
+
+    @Test
+    fun `the stored document applies at once`(@TempDir folder: File) {
+        val host = server(document(), reply(500))
+        following(host) { stateDir(folder) }.apply { eventually { status().revision != null } }.flush()
+        assertEquals(7, following(host) { stateDir(folder) }.status().revision)
+    }
+
+    @Test
+    fun `a state folder that cannot be used is an event`(@TempDir folder: File) {
+        val teto = teto { stateDir(File(folder, "a file").apply { writeText("") }) }.apply { flush() }
+        eventually { events.any { it is Event.StorageTrouble } }
+        assertEnded("success after 1 attempt", client(teto).send(get(server(reply()).url())))
+    }
+}
