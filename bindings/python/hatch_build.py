@@ -19,7 +19,7 @@ BUILD = "build --locked --package teto-ffi --profile mobile --message-format jso
 GENERATE = "run --locked --package uniffi-bindgen -- generate --no-format --language python --out-dir"
 
 
-class EngineHook(BuildHookInterface):
+class EngineHook(BuildHookInterface[Any]):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         workspace = Path(self.root).parents[1]
         if shutil.which("cargo") is None:

@@ -1,13 +1,103 @@
-use anyhow::{Result, bail};
-pub fn package_wheel() -> Result<()> {
-    bail!("not written yet")
-}
-pub fn build_driver() -> Result<()> {
-    bail!("not written yet")
-}
-pub fn bench() -> Result<()> {
-    bail!("not written yet")
-}
+//! The Python package. Its tests, driver and benchmark all run on the built wheel.
+
+mod environment;
+mod outside;
+
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use self::environment::Environment;
+use crate::runtime;
+use crate::shell::{Run, copy_changes, root};
+
+/// The driver is left with the last.
+const STACKS: [&str; 3] = ["requests", "httpx", "httpx-async"];
+const OTHER_CODE: &str = "../../tests/drivers/python ../../examples/python";
+
 pub fn test() -> Result<()> {
-    bail!("not written yet")
+    let built = Built::new()?;
+    built.lint()?;
+    let server = runtime::servers()?.join("teto-scripted-server");
+    built.python("-m pytest --quiet").env("TETO_SCRIPTED_SERVER", server).run()?;
+    for stack in STACKS {
+        println!("scenarios through {stack}");
+        built.install_driver(stack)?;
+        runtime::scenarios("python")?;
+    }
+    outside::sample_from_wheel(&built.tools, &built.wheel)?;
+    outside::from_git(&built.tools)
+}
+
+pub fn package_wheel() -> Result<()> {
+    println!("{}", wheel(&Environment::tools()?)?.display());
+    Ok(())
+}
+
+pub fn build_driver() -> Result<()> {
+    Built::new()?.install_driver(STACKS[2])
+}
+
+pub fn bench() -> Result<()> {
+    Built::new()?.python("benchmark.py").run()
+}
+
+fn package() -> PathBuf {
+    root().join("bindings/python")
+}
+
+/// Where the wheel is unpacked. The tools' environment is shared between clones, so it cannot go there.
+fn site() -> PathBuf {
+    root().join("target/python")
+}
+
+/// Builds the wheel into `dist`.
+fn wheel(tools: &Environment) -> Result<PathBuf> {
+    let (draft, dist) = (tempfile::tempdir()?, root().join("dist"));
+    tools.python("-m hatchling build --target wheel --directory").arg(draft.path()).text()?;
+    let name = fs::read_dir(&draft)?.next().context("no wheel was built")??.file_name();
+    copy_changes(draft.path(), &dist)?;
+    Ok(dist.join(name))
+}
+
+struct Built {
+    tools: Environment,
+    wheel: PathBuf,
+}
+
+impl Built {
+    fn new() -> Result<Self> {
+        let tools = Environment::tools()?;
+        let wheel = wheel(&tools)?;
+        let _older = fs::remove_dir_all(site());
+        tools.python("-m zipfile --extract").args([&wheel, &site()]).run()?;
+        tools.python("-m compileall -q").arg(site()).run()?;
+        Ok(Self { tools, wheel })
+    }
+
+    fn python(&self, words: &str) -> Command {
+        let mut python = self.tools.python(words);
+        python.env("PYTHONPATH", site());
+        python
+    }
+
+    fn lint(&self) -> Result<()> {
+        for check in ["format --check", "check"] {
+            self.tools.python(&format!("-m ruff {check} --config pyproject.toml . {OTHER_CODE}")).run()?;
+        }
+        // The source is checked against the code that was generated for it.
+        copy_changes(&site().join("teto/_native"), &package().join("src/teto/_native"))?;
+        self.tools.python(&format!("-m mypy src/teto benchmark.py hatch_build.py {OTHER_CODE}")).run()
+    }
+
+    fn install_driver(&self, stack: &str) -> Result<()> {
+        let mut path = OsString::from("PYTHONPATH=");
+        path.push(site());
+        let (python, driver) = (self.tools.interpreter(), root().join("tests/drivers/python/driver.py"));
+        let words = [OsStr::new("env"), &path, python.as_ref(), driver.as_ref(), stack.as_ref()];
+        runtime::install_driver("python", &words)
+    }
 }

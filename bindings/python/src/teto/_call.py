@@ -7,7 +7,7 @@ from dataclasses import replace
 from time import monotonic
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from . import events
+from . import _crossings, events
 from ._attempts import AttemptResult, Failure, Reply, Verdict
 from ._errors import SetupError, SetupFault
 from ._exchange import LIMITS, Described
@@ -65,7 +65,7 @@ class Call(Generic[T]):
         self.wakeup_seen, self._began = self.wakeups.last, monotonic()
         try:
             if self.options is NO_OPTIONS:
-                turn = self._engine.begin(self._id, head, replayable)
+                turn = _crossings.begin(self._engine, self._id, head, replayable)
             else:
                 turn = self._engine.begin_with(self._id, head, replayable, self.options._native)
         except SetupFault as fault:
@@ -108,9 +108,9 @@ class Call(Generic[T]):
             return self._take(self._engine.failed(self._id, _native_failure(result, redirected, exchange)))
 
         self.reply, self.failure = result, None
-        body = result.body if result.status >= 400 else b""
+        body = result.body[: LIMITS.peek_bytes] if result.status >= 400 else b""
         lines = exchange.lines(result.headers)
-        attempts = self._engine.answered(self._id, result.status, lines, body, redirected)
+        attempts = _crossings.answered(self._engine, self._id, result.status, lines, body, redirected)
         if attempts == 0:
             return self.next()
         self._stop(_success(attempts, result.status))

@@ -22,7 +22,7 @@ from ._outcome import Outcome
 from ._policy import Policy, Rule, native_rules, policy_json
 from ._runtime import Runtime
 from ._status import Explanation, Status, read_explanation, read_status
-from ._values import hook, millis, mistake, optional, text, texts, whole
+from ._values import flag, hook, millis, mistake, optional, text, texts, whole
 from .events import Event
 
 T = TypeVar("T")
@@ -140,7 +140,7 @@ class Client:
         """
         call: Call[T] = Call(self, _line("method", method), _line("url", url), in_force(options))
         closure = Closure(send, method, headers, body, replayable)
-        drive(call, closure, closure.header_lines, replayable)
+        drive(call, closure, closure.header_lines, flag("replayable", replayable))
         return value_and_outcome(call)
 
     async def arun(
@@ -159,7 +159,7 @@ class Client:
 
         call: Call[T] = Call(self, _line("method", method), _line("url", url), in_force(options))
         closure = AsyncClosure(send, method, headers, body, replayable)
-        await _drive_async.drive(call, closure, closure.header_lines, replayable)
+        await _drive_async.drive(call, closure, closure.header_lines, flag("replayable", replayable))
         return value_and_outcome(call)
 
     def status(self) -> Status:

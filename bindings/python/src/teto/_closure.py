@@ -80,6 +80,8 @@ class AsyncClosure(_Closure[Awaitable[Reply[T]]]):
 def _checked(reply: Reply[T]) -> Reply[T]:
     if not isinstance(reply, Reply | Failure):
         raise TypeError(f"an attempt must return a teto.Reply, not {type(reply).__name__}")
+    if isinstance(reply, Reply) and not (isinstance(reply.status, int) and isinstance(reply.body, bytes)):
+        raise TypeError("a teto.Reply's status must be an int, and its body must be bytes")
     return reply
 
 

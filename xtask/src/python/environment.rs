@@ -1,0 +1,73 @@
+//! Finds a Python, and keeps the pinned tools in a virtual environment.
+
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+
+use super::package;
+use crate::shell::{Run, command};
+use crate::tools;
+
+const IS_USABLE: &str = "import sys, ensurepip, venv; sys.exit(sys.version_info < (3, 10))";
+const PIP_INSTALL: &str = "install --quiet --disable-pip-version-check";
+
+/// A virtual environment.
+pub struct Environment(PathBuf);
+
+impl Environment {
+    /// The one with the linter, the type checker, the test runner and the HTTP stacks.
+    pub fn tools() -> Result<Self> {
+        let base = base_python()?;
+        let mut name = DefaultHasher::new();
+        (fs::read(pins())?, command(&base, "-VV").text()?).hash(&mut name);
+        let tools = Self(tools::cache().join(format!("python-tools-{:016x}", name.finish())));
+        let complete = tools.0.join(".complete");
+        if !complete.exists() || !tools.python("--version").works() {
+            println!("fetching the Python tools into {}", tools.0.display());
+            command(base, "-m venv --clear").arg(&tools.0).run()?;
+            let fetched = tools.python(&format!("-m pip {PIP_INSTALL} --requirement")).arg(pins()).run().ok();
+            tools::or_unavailable(fetched, "let pip reach a package index")?;
+            fs::write(complete, "")?;
+        }
+        Ok(tools)
+    }
+
+    /// A new one in `folder`, with nothing in it.
+    pub fn empty(&self, folder: &Path) -> Result<Self> {
+        self.python("-m venv --without-pip").arg(folder).run()?;
+        Ok(Self(folder.to_owned()))
+    }
+
+    /// The command that installs `requirement` into `other`, with our versions of whatever it needs.
+    pub fn install_into(&self, other: &Self, requirement: &str) -> Command {
+        let mut pip = self.python("-m pip --python");
+        pip.arg(other.interpreter()).args(PIP_INSTALL.split(' ')).arg(requirement);
+        pip.arg("--constraint").arg(pins()).arg("--build-constraint").arg(pins());
+        pip
+    }
+
+    pub fn interpreter(&self) -> PathBuf {
+        self.0.join("bin/python")
+    }
+
+    /// It runs in the package's folder.
+    pub fn python(&self, words: &str) -> Command {
+        let mut python = command(self.interpreter(), words);
+        python.current_dir(package()).env_remove("PYTHONPATH");
+        python
+    }
+}
+
+fn pins() -> PathBuf {
+    package().join("requirements-dev.txt")
+}
+
+fn base_python() -> Result<PathBuf> {
+    let installed = ["python3", "python3.13", "python3.12", "python3.11", "python3.10"].map(PathBuf::from);
+    let found = installed.into_iter().find(|python| command(python, "-c").arg(IS_USABLE).works());
+    let found = found.or_else(|| Some(tools::conda("python", "python=3.12 pip", true)?.join("python")));
+    tools::or_unavailable(found, "install Python 3.10 or later with its venv module, or micromamba")
+}
