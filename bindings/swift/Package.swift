@@ -21,7 +21,7 @@ let package = Package(
     targets: [
         engine,
         .target(name: "TetoFFI", dependencies: ["CTetoFFI"]),
-        .target(name: "Teto", dependencies: ["TetoFFI"]),
+        .target(name: "Teto", dependencies: ["TetoFFI"], resources: [.copy("PrivacyInfo.xcprivacy")]),
     ],
     swiftLanguageModes: [.v6]
 )

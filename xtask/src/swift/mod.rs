@@ -1,17 +1,18 @@
 //! The Swift package: its checks, its driver and its two forms.
 
 mod package;
+mod sample;
 mod toolchain;
 
 use std::ffi::OsString;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use self::toolchain::Toolchain;
 use crate::runtime;
-use crate::shell::{Run, command, copy_changes, root};
+use crate::shell::{Run, root};
 
 const HAND_WRITTEN: &str = "bindings/swift/Package.swift bindings/swift/Sources/Teto bindings/swift/Tests \
                             tests/drivers/swift/Package.swift tests/drivers/swift/Sources \
@@ -45,7 +46,7 @@ pub fn test() -> Result<()> {
 
     driver(&swift)?;
     runtime::scenarios("swift")?;
-    sample(&swift, &packaged)
+    sample::check(&swift, &packaged)
 }
 
 /// SwiftPM does not link again when only the library has changed, so its programs are removed first.
@@ -64,34 +65,4 @@ fn driver(swift: &Toolchain) -> Result<()> {
     swift.strictly("build", &root().join("tests/drivers/swift"), &scratch).run()?;
     let words = swift.words(scratch.join("debug/teto-driver"));
     runtime::install_driver("swift", &words.iter().map(OsString::as_os_str).collect::<Vec<_>>())
-}
-
-/// Builds the sample outside the checkout. It takes the package by version, since SwiftPM is strictest then.
-fn sample(swift: &Toolchain, packaged: &Path) -> Result<()> {
-    let outside = tempfile::tempdir()?;
-    let (repository, app) = (outside.path().join("Teto"), outside.path().join("app"));
-    copy_changes(packaged, &repository)?;
-    let _theirs = fs::remove_dir_all(repository.join(".git"));
-    let git = "-c user.name=xtask -c user.email=xtask@localhost -c commit.gpgSign=false -c tag.gpgSign=false";
-    for words in
-        ["init --quiet", "add --all --force", "commit --quiet --no-verify --message package", "tag 1.0.0"]
-    {
-        // Set inside a git hook, these would turn the commands on the real repository.
-        command("git", &format!("{git} {words}"))
-            .current_dir(&repository)
-            .env_remove("GIT_DIR")
-            .env_remove("GIT_INDEX_FILE")
-            .run()?;
-    }
-
-    let (example, by_path) = (root().join("examples/swift"), r#"path: "../../dist/Teto""#);
-    let manifest = fs::read_to_string(example.join("Package.swift"))?;
-    ensure!(manifest.contains(by_path), "the sample does not depend on `{by_path}`");
-    copy_changes(&example.join("Sources"), &app.join("Sources"))?;
-    let by_version = format!(r#"url: "file://{}", from: "1.0.0""#, repository.display());
-    fs::write(app.join("Package.swift"), manifest.replace(by_path, &by_version))?;
-
-    let scratch = app.join(".build");
-    swift.strictly("build --disable-dependency-cache", &app, &scratch).run()?;
-    runtime::obeys_a_brake(|| swift.command(scratch.join("debug/teto-call"), ""))
 }

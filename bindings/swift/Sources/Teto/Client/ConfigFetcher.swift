@@ -19,13 +19,12 @@ struct ConfigFetcher {
     func get(_ fetch: Fetch) async -> Result {
         guard let url = URL(string: fetch.url) else { return .failed("the config URL cannot be read") }
         var request = URLRequest(url: url, cachePolicy: .reloadIgnoringLocalCacheData)
-        request.httpShouldHandleCookies = false
         request.setValue(fetch.etag, forHTTPHeaderField: "If-None-Match")
 
         // A fleet that kept connections open between polls would fill the config host with idle sockets.
         let session = self.session ?? Self.bareSession()
         defer { if self.session == nil { session.finishTasksAndInvalidate() } }
-        let transport = Transport(session)
+        let transport = Transport(session, usesCookies: false)
         let exchange = Exchange(BodyBuffer(limit: Int(fetch.maxBytes))) { [engine] url, nth in
             do {
                 return try engine.redirectRefusal(url: url?.absoluteString ?? "", nth: Int32(clamping: nth))
@@ -52,7 +51,6 @@ struct ConfigFetcher {
     private static func bareSession() -> URLSession {
         let configuration = URLSessionConfiguration.ephemeral
         configuration.urlCache = nil
-        configuration.httpCookieStorage = nil
         configuration.urlCredentialStorage = nil
         return URLSession(configuration: configuration)
     }

@@ -56,8 +56,13 @@ extension URLRequest {
     }
 
     func wasRedirected(to final: URL?) -> Bool {
-        let withoutFragment = { (url: URL?) in url?.absoluteString.prefix { $0 != "#" } }
-        return withoutFragment(final) != withoutFragment(url)
+        let asSent = { (url: URL?) -> String? in
+            var parts = url.flatMap { URLComponents(url: $0, resolvingAgainstBaseURL: true) }
+            parts?.fragment = nil
+            if parts?.path == "" { parts?.path = "/" }
+            return parts?.string
+        }
+        return asSent(final) != asSent(url)
     }
 }
 

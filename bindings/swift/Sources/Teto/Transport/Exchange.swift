@@ -18,6 +18,9 @@ final class Exchange: NSObject, URLSessionDataDelegate, @unchecked Sendable {
         var isHandedOver = false
     }
 
+    /// As many as `URLSession` follows within one task.
+    private static let mostRedirects = 20
+
     private let state: Locked<State>
     private let changed = Signal()
     private let redirectRefusal: RedirectRefusal?
@@ -83,10 +86,22 @@ final class Exchange: NSObject, URLSessionDataDelegate, @unchecked Sendable {
         }
     }
 
+    #if canImport(FoundationNetworking)
     /// Runs `work` such that the exchange cannot end meanwhile.
     func unlessEnded(_ work: () -> Void) {
         state.withLock { if $0.task != nil { work() } }
     }
+
+    /// Goes on with another task, unless the exchange has ended or the caller has its response.
+    func move(to successor: () -> URLSessionTask) {
+        state.withLock { state in
+            guard let task = state.task, !state.isHandedOver else { return }
+            state.task = successor()
+            task.cancel()
+            state.task?.resume()
+        }
+    }
+    #endif
 
     // MARK: URLSessionDataDelegate
 
@@ -159,8 +174,9 @@ final class Exchange: NSObject, URLSessionDataDelegate, @unchecked Sendable {
             state.redirects += 1
             return state.redirects
         }
-        guard let refusal = redirectRefusal?(request.url, nth) else { return request }
-        abort(URLError(.redirectToNonExistentLocation, saying: refusal))
+        let tooMany = nth > Self.mostRedirects ? "too many redirects" : nil
+        guard let refusal = redirectRefusal?(request.url, nth) ?? tooMany else { return request }
+        abort(URLError(.httpTooManyRedirects, saying: refusal))
         return nil
     }
 }

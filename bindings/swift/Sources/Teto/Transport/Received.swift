@@ -13,10 +13,10 @@ struct Received {
     var requestBegan: Bool?
     private(set) var error: (any Error)?
     private(set) var isWhole = false
-    private var sentBodyBytes = false
+    private var bodyIsUnsent = false
 
     mutating func end(_ task: URLSessionTask, with error: (any Error)?) {
-        sentBodyBytes = task.countOfBytesSent > 0
+        bodyIsUnsent = task.originalRequest?.httpBody?.isEmpty == false && task.countOfBytesSent == 0
         // On Linux the delegate is not told of a 3xx that names no other place.
         if error == nil && http == nil { http = task.response as? HTTPURLResponse }
         isWhole = error == nil && http != nil
@@ -40,9 +40,9 @@ struct Received {
 
     /// An error's code is not proof enough: it may be about the session's own second try.
     private var neverLeft: Bool {
-        guard http == nil, !sentBodyBytes, let error = error as? URLError else { return false }
+        guard http == nil, let error = error as? URLError else { return false }
         if [.cannotFindHost, .cannotConnectToHost, .dnsLookupFailed].contains(error.code) {
-            return requestBegan != true
+            return requestBegan.map { !$0 } ?? bodyIsUnsent
         }
         let mayBeEarly = [.offline, .certificate].contains(FailureKind(error))
         return (mayBeEarly || error.code == .secureConnectionFailed) && requestBegan == false

@@ -16,9 +16,11 @@ final class Relay: NSObject, URLSessionDataDelegate {
         self.original = original
     }
 
-    func makeTwin() -> URLSession {
-        URLSession(
-            configuration: original.configuration, delegate: self, delegateQueue: original.delegateQueue)
+    func makeTwin(usesCookies: Bool) -> URLSession {
+        let configuration = original.configuration.copy() as? URLSessionConfiguration ?? .ephemeral
+        // Foundation ignores a request's `httpShouldHandleCookies`.
+        if !usesCookies { configuration.httpCookieStorage = nil }
+        return URLSession(configuration: configuration, delegate: self, delegateQueue: original.delegateQueue)
     }
 
     func attach(_ exchange: Exchange, to task: URLSessionTask) {
@@ -56,8 +58,18 @@ final class Relay: NSObject, URLSessionDataDelegate {
     ) {
         guard let exchange = exchange(of: task) else { return }
         exchange.urlSession(original, task: task, willPerformHTTPRedirection: response, newRequest: request) {
-            // Foundation traps if this is answered after the task was cancelled.
-            next in exchange.unlessEnded { completionHandler(next) }
+            next in
+            guard let next, next.httpBody?.isEmpty == false else {
+                // Foundation traps if this is answered after the task was cancelled.
+                return exchange.unlessEnded { completionHandler(next) }
+            }
+            // Foundation would follow the redirect with an empty body.
+            exchange.move {
+                let successor = twin.dataTask(with: next)
+                self.exchanges.withLock { $0[task.taskIdentifier] = nil }
+                self.attach(exchange, to: successor)
+                return successor
+            }
         }
     }
 

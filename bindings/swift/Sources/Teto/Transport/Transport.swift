@@ -10,6 +10,7 @@ final class Transport: Sendable {
     /// What the session adds to each request.
     let defaultHeaders: [String: String]
     private let session: URLSession
+    private let usesCookies: Bool
 
     #if canImport(FoundationNetworking)
     private let relay: Relay
@@ -19,11 +20,12 @@ final class Transport: Sendable {
     }
     #endif
 
-    init(_ session: URLSession) {
+    init(_ session: URLSession, usesCookies: Bool = true) {
+        self.usesCookies = usesCookies
         defaultHeaders = session.configuration.httpAdditionalHeaders as? [String: String] ?? [:]
         #if canImport(FoundationNetworking)
         relay = Relay(for: session)
-        self.session = relay.makeTwin()
+        self.session = relay.makeTwin(usesCookies: usesCookies)
         #else
         self.session = session
         #endif
@@ -67,6 +69,7 @@ final class Transport: Sendable {
         wantsMore: (_ status: Int, _ body: Data) -> Bool
     ) async throws -> Received {
         var request = request
+        if !usesCookies { request.httpShouldHandleCookies = false }
         // On Linux, Foundation traps on an idle timeout that is too large for an integer.
         if !(0...Self.longestIdleTimeout).contains(request.timeoutInterval) {
             request.timeoutInterval = Self.longestIdleTimeout

@@ -1,0 +1,34 @@
+import Foundation
+import XCTest
+
+@testable import Teto
+
+#if canImport(FoundationNetworking)
+import FoundationNetworking
+#endif
+
+/// When a failure proves that a write never left. Linux has no task metrics, so these are given.
+final class ProofTests: XCTestCase {
+    private func neverLeft(_ code: URLError.Code, began: Bool?, body: String = "sale") throws -> Bool {
+        let unstarted = URLSession.shared.dataTask(with: post(URL(string: "http://127.0.0.1/")!, body))
+        var received = Received()
+        received.requestBegan = began
+        received.end(unstarted, with: URLError(code))
+        return try XCTUnwrap(received.failure() as? AttemptFailure).neverLeft
+    }
+
+    func testMetricsDecideWhereThereAreAny() throws {
+        for code in [URLError.Code.cannotConnectToHost, .notConnectedToInternet, .secureConnectionFailed] {
+            XCTAssertTrue(try neverLeft(code, began: false))
+            XCTAssertFalse(try neverLeft(code, began: true))
+        }
+        XCTAssertFalse(try neverLeft(.networkConnectionLost, began: false))
+        XCTAssertFalse(try neverLeft(.timedOut, began: false))
+    }
+
+    func testWithoutMetricsOnlyAnUnsentBodyIsProof() throws {
+        XCTAssertTrue(try neverLeft(.cannotConnectToHost, began: nil))
+        XCTAssertFalse(try neverLeft(.cannotConnectToHost, began: nil, body: ""))
+        XCTAssertFalse(try neverLeft(.notConnectedToInternet, began: nil))
+    }
+}

@@ -1,0 +1,119 @@
+import Foundation
+import Teto
+import XCTest
+
+#if canImport(FoundationNetworking)
+import FoundationNetworking
+#endif
+
+/// The app's own session goes on working.
+final class SessionTests: XCTestCase {
+    private let challenge = Server.Reply(
+        status: 401, headers: ["www-authenticate": #"Basic realm="till""#], body: "who?")
+
+    func testItsHeadersAndCookiesAreSent() async throws {
+        let api = try Server(.init(status: 503, headers: ["Set-Cookie": "seat=9"]), .ok)
+        let configuration = URLSessionConfiguration.ephemeral
+        configuration.httpAdditionalHeaders = ["X-Client-Version": "mine", "X-Shop": "7"]
+        _ = try await makeClient { $0.session = URLSession(configuration: configuration) }.data(from: api.url)
+        XCTAssertEqual(api.header("x-shop"), ["7", "7"])
+        XCTAssertEqual(api.header("x-client-version"), ["mine", "mine"])
+        XCTAssertEqual(api.header("cookie"), [nil, "seat=9"])
+    }
+
+    func testItsDelegateAnswersAChallenge() async throws {
+        let (api, client) = (
+            try Server(challenge, .ok, challenge, .ok), try makeClient(delegate: Gatekeeper())
+        )
+        let whole = try await client.data(from: api.url)
+        XCTAssertEqual(whole.body.text, "ok")
+        XCTAssertEqual(whole.outcome.attempts, 1)
+        XCTAssertEqual(api.header("authorization"), [nil, "Basic dGlsbDpvcGVu"])
+        let streamed = try await client.stream(for: URLRequest(url: api.url("/other"))).body.text()
+        XCTAssertEqual(streamed, "ok")
+    }
+
+    func testAChallengeThatNobodyAnswersIsTheResponse() async throws {
+        let api = try Server(challenge)
+        let response = try await makeClient().data(from: api.url)
+        XCTAssertEqual(response.body.text, "who?")
+        XCTAssertEqual("\(response.outcome)", "not_retryable after 1 attempt")
+    }
+
+    /// This is also how a pinning delegate refuses a certificate.
+    func testAChallengeThatItsDelegateCancelsIsNotRetried() async throws {
+        let (api, client) = (try Server(challenge), try makeClient(delegate: Gatekeeper(cancels: true)))
+        let error = try await thrown(CallError.self) { try await client.data(from: api.url("/?secret")) }
+        XCTAssertEqual("\(error.outcome)", "cancelled after 1 attempt")
+        XCTAssertEqual((error.underlyingError as? URLError)?.code, .cancelled)
+        XCTAssertNil((error.underlyingError as? URLError)?.failingURL)
+    }
+
+    func testItsDelegateRulesOnRedirects() async throws {
+        let api = try Server(.redirect(to: "/allowed"), .redirect(to: "/forbidden"), .ok)
+        let response = try await makeClient(delegate: Gatekeeper()).data(from: api.url)
+        XCTAssertEqual(response.http.statusCode, 302)
+        XCTAssertEqual(api.requests.map(\.target), ["/", "/allowed"])
+        XCTAssertEqual(api.header("x-seen"), [nil, "yes"])
+    }
+
+    func testARedirectLoopIsOneAttempt() async throws {
+        let (api, client) = (try Server(.redirect(307, to: "/again")), try makeClient())
+        for request in [URLRequest(url: api.url), post(api.url)] {
+            let error = try await thrown(CallError.self) { try await client.data(for: request) }
+            XCTAssertEqual("\(error.outcome)", "not_retryable after 1 attempt")
+        }
+    }
+
+    func testARedirectToNowhereIsTheResponse() async throws {
+        let api = try Server(.init(status: 301))
+        let response = try await makeClient().data(from: api.url)
+        XCTAssertEqual(response.http.statusCode, 301)
+    }
+
+    #if canImport(FoundationNetworking)
+    /// The manual lists these.
+    func testLibcurlResendsOnlyARequestWithNoBodyWhenAReusedConnectionDies() async throws {
+        for (method, body, sent) in [
+            ("GET", "", 2), ("POST", "", 2), ("POST", "sale", 1), ("PUT", "sale", 1),
+        ] {
+            let (api, client) = (try Server(.ok, .init(fault: "reset"), .ok), try makeClient())
+            _ = try await client.data(from: api.url)
+            var request = post(api.url, body)
+            request.httpMethod = method
+            _ = try? await client.data(for: request, options: CallOptions(maxAttempts: 1))
+            XCTAssertEqual(api.requests.count - 1, sent, "\(method) \(body)")
+        }
+    }
+    #endif
+}
+
+private final class Gatekeeper: NSObject, URLSessionTaskDelegate {
+    private let cancels: Bool
+
+    init(cancels: Bool = false) {
+        self.cancels = cancels
+    }
+
+    func urlSession(
+        _ session: URLSession,
+        task: URLSessionTask,
+        didReceive challenge: URLAuthenticationChallenge,
+        completionHandler: @escaping @Sendable (URLSession.AuthChallengeDisposition, URLCredential?) -> Void
+    ) {
+        if cancels { return completionHandler(.cancelAuthenticationChallenge, nil) }
+        completionHandler(.useCredential, URLCredential(user: "till", password: "open", persistence: .none))
+    }
+
+    func urlSession(
+        _ session: URLSession,
+        task: URLSessionTask,
+        willPerformHTTPRedirection response: HTTPURLResponse,
+        newRequest request: URLRequest,
+        completionHandler: @escaping @Sendable (URLRequest?) -> Void
+    ) {
+        var request = request
+        request.setValue("yes", forHTTPHeaderField: "x-seen")
+        completionHandler(request.url?.path == "/forbidden" ? nil : request)
+    }
+}
