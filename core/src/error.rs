@@ -1,3 +1,5 @@
+use std::fmt::Display;
+
 /// A mistake in how the app set Teto up or described a call. It names the field at fault.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("`{field}` {problem}")]
@@ -7,8 +9,8 @@ pub struct SetupError {
 }
 
 impl SetupError {
-    pub(crate) fn new(field: impl Into<String>, problem: impl Into<String>) -> Self {
-        Self { field: field.into(), problem: problem.into() }
+    pub(crate) fn new(field: &str, problem: impl Display) -> Self {
+        Self { field: field.to_owned(), problem: problem.to_string() }
     }
 
     /// The field at fault, such as `policy.max_attempts`.

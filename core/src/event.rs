@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::time::millis;
 use crate::url::Location;
 use crate::{FailureKind, FetchError, Outcome};
 
@@ -69,7 +70,7 @@ impl fmt::Display for Event {
                     (Some(failure), _) => write!(f, "{call}: {failure}")?,
                     (None, status) => write!(f, "{call}: status {}", status.unwrap_or_default())?,
                 }
-                write!(f, "; retry {attempt} in {} ms", wait.as_millis())
+                write!(f, "; retry {attempt} in {} ms", millis(*wait))
             }
             Self::Stop { call, outcome } => write!(f, "{call}: {outcome}"),
             Self::ConfigApplied { revision, warnings } => {

@@ -29,6 +29,7 @@
     clippy::unreachable
 )]
 
+mod case;
 #[cfg(feature = "client")]
 mod client;
 // For `teto-config`. It is not part of the stable API.
@@ -38,12 +39,16 @@ pub mod engine;
 mod error;
 mod event;
 // For the bindings. It is not part of the stable API.
+#[doc(hidden)]
+pub mod json;
+// For the bindings. It is not part of the stable API.
 #[cfg(feature = "native")]
 #[doc(hidden)]
 pub mod native;
 mod outcome;
 mod policy;
 mod reader;
+mod scan;
 mod status;
 mod time;
 mod url;

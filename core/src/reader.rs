@@ -6,10 +6,9 @@
 use std::fmt;
 use std::mem::discriminant;
 
-use serde_json::Value;
-
 use crate::SetupError;
-use crate::policy::field::{Range, show_number};
+use crate::json::{Value, decimal, parse};
+use crate::policy::field::Range;
 
 /// For names that are kept in memory or sent in headers.
 pub(crate) const MAX_NAME_BYTES: usize = 128;
@@ -74,7 +73,7 @@ impl fmt::Display for Problem {
                     f,
                     "must be at {} {}",
                     if value > nearest { "most" } else { "least" },
-                    show_number(*nearest)
+                    decimal(*nearest)
                 )
             }
             Self::NoAttempts => f.write_str("counts the first attempt too: 1 means no retries"),
@@ -92,10 +91,6 @@ impl fmt::Display for Finding {
     }
 }
 
-pub(crate) fn parse_json(text: &str) -> serde_json::Result<Value> {
-    serde_json::from_slice(text.trim_start_matches('\u{feff}').as_bytes())
-}
-
 #[derive(Debug, Default)]
 pub(crate) struct Reader {
     path: String,
@@ -104,13 +99,24 @@ pub(crate) struct Reader {
 
 impl Reader {
     /// Reads what the app wrote, where any finding is a mistake.
-    pub(crate) fn strictly<T>(name: &str, read: impl FnOnce(&mut Self) -> T) -> Result<T, SetupError> {
+    pub(crate) fn strictly(name: &str, read: &mut dyn FnMut(&mut Self)) -> Result<(), SetupError> {
         let mut reader = Self::default();
-        let value = reader.at(name, read);
-        match reader.findings.into_iter().next() {
-            Some(finding) => Err(SetupError::new(finding.path, finding.problem.to_string())),
-            None => Ok(value),
+        reader.at(name, read);
+        match reader.findings.first() {
+            Some(finding) => Err(SetupError::new(&finding.path, &finding.problem)),
+            None => Ok(()),
         }
+    }
+
+    /// The same, for the app's JSON.
+    pub(crate) fn app_json(
+        name: &str,
+        json: &str,
+        read: &mut dyn FnMut(&mut Self, &Value),
+    ) -> Result<(), SetupError> {
+        let value = parse(json.as_bytes())
+            .map_err(|error| SetupError::new(name, format_args!("is not JSON: {error}")))?;
+        Self::strictly(name, &mut |reader| read(reader, &value))
     }
 
     pub(crate) fn report(&mut self, problem: Problem) {
@@ -120,16 +126,28 @@ impl Reader {
         }
     }
 
+    pub(crate) fn report_at(&mut self, name: &str, problem: Problem) {
+        self.at(name, |reader| reader.report(problem));
+    }
+
     pub(crate) fn at<T>(&mut self, name: &str, read: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.enter(name);
+        let value = read(self);
+        self.path.truncate(outer);
+        value
+    }
+
+    /// Returns how long the path was before.
+    fn enter(&mut self, name: &str) -> usize {
         let outer = self.path.len();
         if outer > 0 && !name.starts_with('[') {
             self.path.push('.');
         }
         // An unknown name goes into logs, so it is kept short and on one line.
-        self.path.extend(name.chars().take(MAX_NAME_BYTES).map(|c| if c.is_control() { '?' } else { c }));
-        let value = read(self);
-        self.path.truncate(outer);
-        value
+        for c in name.chars().take(MAX_NAME_BYTES) {
+            self.path.push(if c.is_control() { '?' } else { c });
+        }
+        outer
     }
 
     /// Visits each field that is `known` and not null. Returns whether all the fields were known.
@@ -140,37 +158,38 @@ impl Reader {
         visit: &mut dyn FnMut(&mut Self, &str, &Value),
     ) -> bool {
         let mut all_known = true;
-        for (name, value) in self.expect(value, "a table", value.as_object()).into_iter().flatten() {
-            self.at(name, |reader| {
-                if !known.contains(&name.as_str()) {
-                    all_known = false;
-                    reader.report(Problem::Unknown(known.to_vec()));
-                } else if !value.is_null() {
-                    visit(reader, name, value);
-                }
-            });
+        for (name, _) in self.expect(value, "a table", value.as_table()).unwrap_or_default() {
+            if !known.contains(&name.as_str()) {
+                all_known = false;
+                self.report_at(name, Problem::Unknown(known.to_vec()));
+            }
+        }
+        for name in known {
+            let field = value.get(name);
+            if !field.is_null() {
+                self.at(name, |reader| visit(reader, name, field));
+            }
         }
         all_known
     }
 
-    pub(crate) fn list<'v, T>(
-        &mut self,
-        value: &'v Value,
-        mut read: impl FnMut(&mut Self, &'v Value) -> T,
-    ) -> Vec<T> {
-        let items = self.expect(value, "a list", value.as_array()).into_iter().flatten();
-        items
-            .enumerate()
-            .map(|(index, item)| self.at(&format!("[{index}]"), |reader| read(reader, item)))
-            .collect()
+    pub(crate) fn list<'v>(&mut self, value: &'v Value, visit: &mut dyn FnMut(&mut Self, &'v Value)) {
+        for (index, item) in
+            self.expect(value, "a list", value.as_list()).unwrap_or_default().iter().enumerate()
+        {
+            self.at(&format!("[{index}]"), |reader| visit(reader, item));
+        }
     }
 
     /// One text, or a list of them.
-    pub(crate) fn texts<'v>(&mut self, value: &'v Value) -> Vec<&'v str> {
+    pub(crate) fn texts(&mut self, value: &Value) -> Vec<String> {
+        let mut texts = Vec::new();
+        let mut visit = |reader: &mut Self, value| texts.extend(reader.text(value).map(str::to_owned));
         match value {
-            Value::Array(_) => self.list(value, Self::text).into_iter().flatten().collect(),
-            _ => self.text(value).into_iter().collect(),
+            Value::List(_) => self.list(value, &mut visit),
+            _ => visit(self, value),
         }
+        texts
     }
 
     pub(crate) fn text<'v>(&mut self, value: &'v Value) -> Option<&'v str> {
@@ -207,17 +226,21 @@ impl Reader {
 
     fn expect<T>(&mut self, value: &Value, expected: &'static str, read: Option<T>) -> Option<T> {
         if read.is_none() {
-            let found = match value {
-                Value::Null => "null",
-                Value::Bool(_) => "true or false",
-                Value::Number(number) if number.is_f64() => "a number with a fraction",
-                Value::Number(_) => "a number",
-                Value::String(_) => "text in quotes",
-                Value::Array(_) => "a list",
-                Value::Object(_) => "a table",
-            };
-            self.report(Problem::WrongType { expected, found });
+            self.wrong_type(value, expected);
         }
         read
+    }
+
+    fn wrong_type(&mut self, value: &Value, expected: &'static str) {
+        let found = match value {
+            Value::Null => "null",
+            Value::Bool(_) => "true or false",
+            Value::Number(number, _) if number.fract() != 0.0 => "a number with a fraction",
+            Value::Number(..) => "a number",
+            Value::Text(_) => "text in quotes",
+            Value::List(_) => "a list",
+            Value::Table(_) => "a table",
+        };
+        self.report(Problem::WrongType { expected, found });
     }
 }

@@ -3,6 +3,8 @@
 use std::fmt::Write;
 use std::net::Ipv4Addr;
 
+use crate::scan::{Scan, is_among};
+
 /// Where a request goes. It holds no credentials, query or fragment, so it is safe to log.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Location {
@@ -16,21 +18,23 @@ pub(crate) struct Location {
 impl Location {
     /// Reads an absolute `http` or `https` URL.
     pub(crate) fn parse(url: &str) -> Option<Self> {
-        let (scheme, rest) = url.trim().split_once("://")?;
+        let (scheme, rest) = split_scheme(url.trim())?;
         let (scheme, default_port) =
             [("http", 80), ("https", 443)].into_iter().find(|(name, _)| name.eq_ignore_ascii_case(scheme))?;
-        let rest = rest.split(['?', '#']).next()?;
+        let rest = rest.up_to(b"?#");
         // Transports end the authority at a backslash too, and we must see the host that they see.
-        let (authority, path) = rest.split_at(rest.find(['/', '\\']).unwrap_or(rest.len()));
-        let address = authority.rsplit('@').next()?;
-        let (host, port) = match address.rsplit_once(':') {
+        let (authority, path) = rest.split_at_checked(rest.up_to(b"/\\").len())?;
+        let address = authority.pieces(b"@").last()?;
+        let (host, port) = match address.cut_last(b":") {
             Some((host, "")) => (host, default_port),
-            Some((host, port)) if !port.ends_with(']') => (host, port.parse::<u16>().ok()?),
+            Some((host, port)) if !port.ends_with(']') => {
+                (host, u16::try_from(port.parse::<u64>().ok()?).ok()?)
+            }
             _ => (address, default_port),
         };
         let host = normal_host(host)?;
-        let (open, close) = if host.contains(':') { ("[", "]") } else { ("", "") };
-        let mut origin = [scheme, "://", open, &host, close].concat();
+        let (open, close) = if host.has_any(b":") { ("[", "]") } else { ("", "") };
+        let mut origin = format!("{scheme}://{open}{host}{close}");
         if port != default_port {
             let _ = write!(origin, ":{port}");
         }
@@ -47,38 +51,47 @@ impl Location {
     }
 }
 
+/// What comes before and after `://`. Searching for a string would bring in a kilobyte of code.
+pub(crate) fn split_scheme(url: &str) -> Option<(&str, &str)> {
+    let (scheme, rest) = url.split_at_checked(url.as_bytes().windows(3).position(|mark| mark == b"://")?)?;
+    Some((scheme, rest.get(3..)?))
+}
+
 /// A host in lower case, without IPv6 brackets or a final dot. `None` if it has a port, a path or a
 /// character that no transport would send.
 pub(crate) fn normal_host(host: &str) -> Option<String> {
     let host = host.trim_start_matches('[').trim_end_matches([']', '.']);
-    let ipv6 = host.matches(':').count() > 1;
-    let allowed = |c: char| c.is_ascii_graphic() && !"/\\?#@[]".contains(c) && (ipv6 || c != ':');
-    (!host.is_empty() && host.chars().all(allowed)).then(|| host.to_ascii_lowercase())
+    let ipv6 = host.pieces(b":").count() > 2;
+    let allowed =
+        |byte: u8| byte.is_ascii_graphic() && !is_among(b"/\\?#@[]", byte) && (ipv6 || byte != b':');
+    (!host.is_empty() && host.bytes().all(allowed)).then(|| host.to_ascii_lowercase())
 }
 
 /// A transport's message, with the query and the credentials taken out of any URL that it quotes.
 pub(crate) fn without_secrets(message: &str) -> String {
     let mut clean = String::new();
-    for word in message.split_inclusive(' ') {
-        let kept = word.split_once('?').map_or(word, |(before, _)| before);
-        match kept.split_once("://") {
-            Some((scheme, rest)) => clean.extend([scheme, "://", rest.rsplit('@').next().unwrap_or(rest)]),
-            None => clean.push_str(kept),
-        }
-        if word.ends_with(' ') && !clean.ends_with(' ') {
+    for word in message.pieces(b" ") {
+        if !clean.is_empty() {
             clean.push(' ');
         }
+        let mut kept = word.up_to(b"?");
+        if let Some((scheme, rest)) = split_scheme(kept) {
+            let _ = write!(clean, "{scheme}://");
+            kept = rest.pieces(b"@").last().unwrap_or(rest);
+        }
+        clean.push_str(kept);
     }
     clean
 }
 
 /// Whether `path` begins with the whole segments of `prefix`, however either is percent-encoded.
 pub(crate) fn has_path_prefix(path: &str, prefix: &str) -> bool {
-    let mut segments = path.split('/').skip(1);
+    let mut segments = path.pieces(b"/");
+    segments.next();
     let prefix = prefix.trim_matches('/');
     prefix.is_empty()
         || prefix
-            .split('/')
+            .pieces(b"/")
             .all(|wanted| segments.next().is_some_and(|found| decoded(found).eq(decoded(wanted))))
 }
 

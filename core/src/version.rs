@@ -2,6 +2,8 @@
 
 use std::cmp::Ordering;
 
+use crate::scan::Scan;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Version {
     /// Without trailing zeros, so that `2.3` equals `2.3.0`.
@@ -20,7 +22,9 @@ impl Version {
     pub(crate) fn parse(text: &str) -> Option<Self> {
         let text = text.trim().to_ascii_lowercase();
         let text = text.strip_prefix('v').unwrap_or(&text);
-        let text = text.split(['+', '(']).next()?.split(" build").next()?.trim_end();
+        let is_note = |rest: &[u8]| matches!(rest, [b'+' | b'(', ..]) || rest.starts_with(b" build");
+        let note = (0..text.len()).find(|&at| text.as_bytes().get(at..).is_some_and(is_note));
+        let text = text.get(..note.unwrap_or(text.len()))?.trim_end();
 
         let (digits, mut rest) = split_while(text, |c| c.is_ascii_digit());
         let mut numbers = vec![number(digits)?];
@@ -106,13 +110,13 @@ const OPERATORS: [(&str, Comparison); 8] = [
 
 impl VersionRange {
     pub(crate) fn parse(text: &str) -> Option<Self> {
-        let comparison = |text: &str| {
+        let mut comparisons = Vec::new();
+        for text in text.pieces(b",") {
             let (holds, version) =
                 OPERATORS.iter().find_map(|&(sign, holds)| Some((holds, text.trim().strip_prefix(sign)?)))?;
-            Some((holds, Version::parse(version)?))
-        };
-        let range = Self(text.split(',').take(MAX_COMPARISONS + 1).map(comparison).collect::<Option<_>>()?);
-        (range.0.len() <= MAX_COMPARISONS).then_some(range)
+            comparisons.push((holds, Version::parse(version)?));
+        }
+        (comparisons.len() <= MAX_COMPARISONS).then_some(Self(comparisons))
     }
 
     /// Whether any version could be in it. If one is, so is one at, just below or just above a bound.

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use crate::shell::{Run, cargo, command, root};
 
 /// The same words for every use, so that cargo compiles each crate once.
-pub const WORKSPACE: &str = "--locked --workspace --exclude uniffi-bindgen --all-features";
+pub const WORKSPACE: &str = "--locked --workspace --exclude uniffi-bindgen --exclude teto-wasm --exclude teto-wasm-bindgen --all-features";
 
 /// Builds `teto-config` and `teto-scripted-server`, and returns their folder.
 pub fn servers() -> Result<PathBuf> {

@@ -4,10 +4,9 @@
 mod envelope;
 mod text;
 
-use serde_json::Value;
-
 pub(crate) use self::envelope::{MAX_WIRE_BYTES, Opened, PublicKey, open};
 pub use self::text::decode_text;
+use crate::json::{self, Value};
 use crate::policy::field::Range;
 use crate::policy::read::{self, Author};
 use crate::policy::{Policy, Rule, When};
@@ -69,8 +68,12 @@ pub(crate) struct Throttle {
 }
 
 /// Everything that a client would refuse, ignore or clamp in `document`.
-pub fn inspect(document: &Value) -> Vec<Finding> {
-    Document::read(document).1
+pub fn inspect(document: &serde_json::Value) -> Vec<Finding> {
+    let too_deep = Finding {
+        path: String::new(),
+        problem: Problem::WrongType { expected: "shallow", found: "nested so deeply" },
+    };
+    json::parse(document.to_string().as_bytes()).map_or(vec![too_deep], |value| Document::read(&value).1)
 }
 
 /// A throttle's `expires_at` as Unix milliseconds, read as clients read it.
@@ -83,9 +86,9 @@ impl Document {
         let (mut document, mut reader) = (Self::default(), Reader::default());
         // First, because under another schema the other findings mean little.
         require(&mut reader, value, "schema");
-        if value.get("schema").and_then(Value::as_f64).is_some_and(|schema| schema != 1.0) {
+        if value.get("schema").as_f64().is_some_and(|schema| schema != 1.0) {
             let problem = Problem::WrongType { expected: "1", found: "another schema" };
-            reader.at("schema", |reader| reader.report(problem));
+            reader.report_at("schema", problem);
         }
         let names = ["schema", "revision", "refresh", "policy", "rules", "throttles"];
         reader.table(value, &names, &mut |reader, name, value| match name {
@@ -93,10 +96,9 @@ impl Document {
             "revision" => document.revision = revision(reader, value),
             "refresh" => document.read_refresh(reader, value),
             "policy" => document.policy = read::policy(reader, value, Author::Document),
-            "rules" => {
-                document.rules = reader.list(value, |reader, rule| read::rule(reader, rule, Author::Document))
-            }
-            _ => document.throttles = reader.list(value, Throttle::read),
+            "rules" => document.rules = read::rules(reader, value, Author::Document),
+            _ => reader
+                .list(value, &mut |reader, value| document.throttles.push(Throttle::read(reader, value))),
         });
         (document, reader.findings)
     }
@@ -134,8 +136,8 @@ impl Throttle {
 }
 
 fn require(reader: &mut Reader, table: &Value, name: &str) {
-    if table.is_object() && table.get(name).is_none_or(Value::is_null) {
-        reader.at(name, |reader| reader.report(Problem::Missing));
+    if table.as_table().is_some() && table.get(name).is_null() {
+        reader.report_at(name, Problem::Missing);
     }
 }
 

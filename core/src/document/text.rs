@@ -1,6 +1,7 @@
 //! Files edited by hand arrive in whatever encoding the editor chose.
 
 use super::DocumentError;
+use crate::scan::Scan;
 
 /// Decodes UTF-8 or UTF-16, with or without a byte order mark, and drops the mark.
 pub fn decode_text(bytes: &[u8]) -> Result<String, DocumentError> {
@@ -15,11 +16,11 @@ pub fn decode_text(bytes: &[u8]) -> Result<String, DocumentError> {
         }
     };
     // Zeros are UTF-32, or what a crash left of a file.
-    match text.split_once('\0') {
+    match text.cut(b"\0") {
         None if whole => Ok(text.trim_start_matches('\u{feff}').to_owned()),
         split => {
             let readable = split.map_or(text.as_str(), |(before, _)| before);
-            Err(DocumentError::Encoding { line: readable.split('\n').count() })
+            Err(DocumentError::Encoding { line: readable.pieces(b"\n").count() })
         }
     }
 }

@@ -93,6 +93,10 @@ impl Budgets {
         self.0.insert(pool.to_owned(), Account { tokens: stored.tokens, reserve: f64::MAX, at, ours: false });
     }
 
+    pub(super) fn has_changed(&self, pool: &str) -> bool {
+        self.0.get(pool).is_some_and(|account| account.ours)
+    }
+
     /// The pools that this process has news of; `None` for one that is whole again.
     pub(super) fn changed(&self, now_ms: u64) -> impl Iterator<Item = (&str, Option<Shortfall>)> {
         self.0.iter().filter(|(_, account)| account.ours).map(move |(pool, account)| {

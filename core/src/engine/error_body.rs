@@ -1,13 +1,6 @@
 //! A server can steer retries from the JSON body of an error, which even a cross-origin page can read.
 
-use std::fmt;
-
-use serde::Deserializer;
-use serde::de::{MapAccess, Visitor};
-use serde_json::Value;
-use serde_json::value::RawValue;
-
-use crate::reader::parse_json;
+use crate::json::{Value, parse_fields};
 use crate::time::parse_seconds;
 
 /// The engine never looks further than this into an API's body.
@@ -42,47 +35,24 @@ impl ErrorBody {
         while cut_by_us && let [rest @ .., b'0'..=b'9'] = peek {
             peek = rest;
         }
-        let mut found = Self::default();
-        // A message in Latin-1 must not cost us the fields beside it.
-        let text = String::from_utf8_lossy(without_mark(peek));
-        let mut json = serde_json::Deserializer::from_slice(text.as_bytes());
-        match json.deserialize_map(&mut found).and_then(|()| json.end()) {
-            Ok(()) => found,
-            Err(error) if error.is_eof() && cut_by_us => found,
-            Err(_) => Self::default(),
+        let mut fields = Vec::new();
+        if parse_fields(peek, &mut fields).is_err_and(|error| !(error.cut_short && cut_by_us)) {
+            return Self::default();
+        }
+        let body = Value::Table(fields);
+        Self {
+            retryable: body.get("repetivel").as_bool(),
+            wait_ms: wait_ms(body.get("tentar_apos_s")).filter(|&ms| ms > 0),
+            version_retired: body.get("erro").as_str() == Some("versao_minima"),
         }
     }
 }
 
-// A visitor keeps the fields that came before the point where a long body was cut.
-impl<'de> Visitor<'de> for &mut ErrorBody {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<(), A::Error> {
-        // Raw, because a value that serde cannot hold (1e999, half a surrogate pair) would end the whole read.
-        while let Some((name, value)) = fields.next_entry::<String, &RawValue>()? {
-            let parsed = || parse_json(value.get()).unwrap_or_default();
-            match name.as_str() {
-                "repetivel" => self.retryable = parsed().as_bool(),
-                "erro" => self.version_retired = parsed() == "versao_minima",
-                "tentar_apos_s" => self.wait_ms = wait_ms(value.get()).filter(|&ms| ms > 0),
-                _ => {}
-            }
-        }
-        Ok(())
-    }
-}
-
-fn wait_ms(json: &str) -> Option<u64> {
-    match parse_json(json) {
-        Ok(Value::String(text)) => parse_seconds(text.trim()),
+fn wait_ms(seconds: &Value) -> Option<u64> {
+    match seconds {
+        Value::Text(text) => parse_seconds(text.trim()),
         // The small step keeps float noise (1.1 × 1000 is just over 1100) from rounding up.
-        Ok(seconds) => Some((seconds.as_f64()? * 1000.0 - 1e-6).ceil() as u64),
-        Err(_) => json.starts_with(|c: char| c.is_ascii_digit()).then_some(u64::MAX),
+        _ => Some((seconds.as_f64()? * 1000.0 - 1e-6).ceil() as u64),
     }
 }
 

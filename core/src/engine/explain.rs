@@ -75,22 +75,19 @@ impl Engine {
         let live = self.0.live.load();
         let policy = resolve(&self.0.setup, &live, call, options, now.unix_ms);
 
-        let numbers = Field::ALL.iter().map(|spec| {
-            (spec.name, spec.field.show(policy.number(spec.field)), Some(policy.layer(spec.field)))
-        });
-        let pool =
-            ("pool", policy.pool(&location.origin).to_owned(), policy.pool.as_ref().map(|&(_, by)| by));
-        let min_version = match &policy.min_version {
-            Some((least, by)) => ("min_version", least.text.clone(), Some(*by)),
-            None => ("min_version", "none".to_owned(), None),
+        let mut settings = Vec::new();
+        let mut add = |name, value: &str, layer: Option<Layer>| {
+            let source = source(layer.unwrap_or(Layer::Default), &live);
+            settings.push(Setting { name, value: value.to_owned(), source });
         };
-        let settings = numbers.chain([pool, min_version]).map(|(name, value, layer)| Setting {
-            name,
-            value,
-            source: source(layer.unwrap_or(Layer::Default), &live),
-        });
+        for spec in Field::ALL {
+            add(spec.name, &spec.field.show(policy.number(spec.field)), Some(policy.layer(spec.field)));
+        }
+        add("pool", policy.pool(&location.origin), policy.pool.as_ref().map(|&(_, by)| by));
+        let least = policy.min_version.as_ref();
+        add("min_version", least.map_or("none", |(least, _)| &least.text), least.map(|&(_, by)| by));
         let revision = live.revision().filter(|_| self.0.setup.governs(location));
-        Ok(Explanation { revision, settings: settings.collect() })
+        Ok(Explanation { revision, settings })
     }
 }
 

@@ -11,6 +11,7 @@ mod config;
 mod digest;
 mod error_body;
 pub(crate) mod explain;
+mod from_json;
 mod hint;
 mod repeats;
 mod resolve;

@@ -4,6 +4,7 @@
 use super::digest;
 use super::step::Request;
 use super::table::{Table, Worth};
+use crate::scan::Scan;
 
 const MAX_REMEMBERED: usize = 4096;
 
@@ -18,7 +19,7 @@ impl Identity {
         let [authorization, cookie] =
             ["authorization", "cookie"].map(|name| (request.headers)(name).unwrap_or_default());
         let (authorization, cookie) = (authorization.as_bytes(), cookie.as_bytes());
-        let url = request.url.split('#').next()?;
+        let url = request.url.up_to(b"#");
         Some(Self(match request.idempotency_key() {
             Some(key) => digest::wide(&[authorization, cookie, key.as_bytes()]),
             None => digest::wide(&[authorization, cookie, request.method.as_bytes(), url.as_bytes(), body?]),

@@ -6,9 +6,9 @@ use std::time::Duration;
 use super::digest;
 use super::stamp::Stamp;
 use crate::document::{INTERVAL_RANGE, PublicKey, STALE_AFTER_RANGE};
-use crate::policy::field::Range;
 use crate::policy::when::Install;
-use crate::reader::Reader;
+use crate::reader::{Problem, Reader};
+use crate::scan::Scan;
 use crate::time::millis;
 use crate::url::Location;
 use crate::version::Version;
@@ -32,6 +32,9 @@ pub struct Settings {
     pub rules: Vec<Rule>,
     /// The only origins that are stamped and that the document governs. `None` means all.
     pub origins: Option<Vec<String>>,
+    /// In a browser, where unexpected headers break cross-origin calls: with no `origins`, only this origin
+    /// is stamped.
+    pub page_origin: Option<String>,
     /// Where the config document is.
     pub config_url: Option<String>,
     /// Other places with the same document.
@@ -55,6 +58,7 @@ impl Settings {
             policy: Policy::new(),
             rules: Vec::new(),
             origins: None,
+            page_origin: None,
             config_url: None,
             mirror_urls: Vec::new(),
             public_keys: Vec::new(),
@@ -81,6 +85,7 @@ pub(super) struct Setup {
     pub(super) policy: Policy,
     pub(super) rules: Vec<Rule>,
     origins: Option<Vec<String>>,
+    page_origin: Option<String>,
     /// The config URL, then its mirrors.
     pub(super) sources: Vec<ConfigSource>,
     pub(super) keys: Vec<PublicKey>,
@@ -95,30 +100,25 @@ pub(super) struct ConfigSource {
 }
 
 pub(super) const NOT_A_URL: &str = "must be an absolute http or https URL with an ASCII host";
+const NOT_TRUSTED: &str = "must be https or loopback, unless the client has a public key";
+const NOT_A_KEY: &str = "must be the 32 bytes of an Ed25519 key, in base64url";
+const NOT_AN_ORIGIN: &str = "must hold origins such as \"https://api.example.com\", with no path or wildcard";
 
 impl Setup {
     pub(super) fn check(settings: Settings) -> Result<Self, SetupError> {
+        let (mut keys, mut sources, mut origins) = (Vec::new(), Vec::new(), Vec::new());
+        Reader::strictly("", &mut |reader| {
+            settings.check_values(reader);
+            keys = settings.keys(reader);
+            sources = settings.sources(reader, &keys);
+            for text in settings.origins.iter().flatten() {
+                origins.push(origin(text).unwrap_or_else(|| {
+                    reader.report_at("origins", Problem::Unreadable(NOT_AN_ORIGIN));
+                    String::new()
+                }));
+            }
+        })?;
         let Settings { app, version, platform, partner, policy, rules, .. } = settings;
-        let names = [
-            ("app", Some(&app)),
-            ("version", Some(&version)),
-            ("platform", Some(&platform)),
-            ("partner", partner.as_ref()),
-        ];
-        for (field, name) in names {
-            Reader::strictly(field, |reader| name.map(|name| reader.name(name)))?;
-        }
-        Reader::strictly("policy", |reader| policy.check(reader))?;
-        for (index, rule) in rules.iter().enumerate() {
-            Reader::strictly(&format!("rules[{index}].when"), |reader| rule.when.check(reader))?;
-            Reader::strictly(&format!("rules[{index}].set"), |reader| rule.set.check(reader))?;
-        }
-        if settings.config_url.is_none() && !settings.mirror_urls.is_empty() {
-            return Err(SetupError::new("mirror_url", "needs a `config_url` to be a mirror of"));
-        }
-        let keys = settings.public_keys.iter().map(|key| public_key(key)).collect::<Result<Vec<_>, _>>()?;
-        let urls = settings.config_url.into_iter().map(|url| ("config_url", url));
-        let urls = urls.chain(settings.mirror_urls.into_iter().map(|url| ("mirror_url", url)));
         let install = Install {
             app,
             platform,
@@ -128,23 +128,27 @@ impl Setup {
         };
         Ok(Self {
             stamp: Stamp::new(&install, &version),
-            origins: settings
-                .origins
-                .map(|origins| origins.iter().map(|text| origin(text)).collect())
-                .transpose()?,
-            sources: urls.map(|(field, url)| source(field, url, &keys)).collect::<Result<_, _>>()?,
-            interval_ms: timing("refresh.interval_ms", settings.refresh_interval, INTERVAL_RANGE)?,
-            stale_after_ms: timing("refresh.stale_after_ms", settings.stale_after, STALE_AFTER_RANGE)?,
+            origins: settings.origins.is_some().then_some(origins),
+            // A file or a sandboxed frame has an origin that no call shares.
+            page_origin: settings.page_origin.map(|text| origin(&text).unwrap_or_default()),
+            interval_ms: millis(settings.refresh_interval),
+            stale_after_ms: millis(settings.stale_after),
             install,
             policy,
             rules,
+            sources,
             keys,
         })
     }
 
-    /// Whether calls to `location` are stamped and follow the document.
+    /// Whether calls to `location` follow the document.
     pub(super) fn governs(&self, location: &Location) -> bool {
         self.origins.as_ref().is_none_or(|origins| origins.contains(&location.origin))
+    }
+
+    /// Whether calls to `location`, if they follow the document, are stamped too.
+    pub(super) fn stamps(&self, location: &Location) -> bool {
+        self.origins.is_some() || self.page_origin.as_ref().is_none_or(|page| *page == location.origin)
     }
 }
 
@@ -153,34 +157,58 @@ pub(super) fn is_trusted_source(location: &Location, keys: &[PublicKey]) -> bool
     !keys.is_empty() || location.is_https() || location.is_loopback()
 }
 
-fn source(field: &str, url: String, keys: &[PublicKey]) -> Result<ConfigSource, SetupError> {
-    match Location::parse(&url) {
-        None => Err(SetupError::new(field, NOT_A_URL)),
-        Some(location) if is_trusted_source(&location, keys) => {
-            Ok(ConfigSource { id: format!("{:016x}", digest::number(&[url.as_bytes()])), url })
+impl Settings {
+    fn check_values(&self, reader: &mut Reader) {
+        let names = [("app", &self.app), ("version", &self.version), ("platform", &self.platform)];
+        for &(field, name) in names.iter().chain(&self.partner.as_ref().map(|name| ("partner", name))) {
+            reader.at(field, |reader| reader.name(name));
         }
-        Some(_) => {
-            Err(SetupError::new(field, "must be https or loopback, unless the client has a public key"))
+        reader.at("policy", |reader| self.policy.check(reader));
+        for (index, rule) in self.rules.iter().enumerate() {
+            reader.at(&format!("rules[{index}]"), |reader| {
+                reader.at("when", |reader| rule.when.check(reader));
+                reader.at("set", |reader| rule.set.check(reader));
+            });
         }
+        for &(field, time, range) in &[
+            ("refresh.interval_ms", self.refresh_interval, INTERVAL_RANGE),
+            ("refresh.stale_after_ms", self.stale_after, STALE_AFTER_RANGE),
+        ] {
+            reader.at(field, |reader| reader.clamp(millis(time) as f64, range));
+        }
+    }
+
+    fn keys(&self, reader: &mut Reader) -> Vec<PublicKey> {
+        let mut keys = Vec::new();
+        for text in &self.public_keys {
+            match PublicKey::parse(text) {
+                Some(key) => keys.push(key),
+                None => reader.report_at("public_key", Problem::Unreadable(NOT_A_KEY)),
+            }
+        }
+        keys
+    }
+
+    fn sources(&self, reader: &mut Reader, keys: &[PublicKey]) -> Vec<ConfigSource> {
+        if self.config_url.is_none() && !self.mirror_urls.is_empty() {
+            reader.report_at("mirror_url", Problem::Unreadable("needs a `config_url` to be a mirror of"));
+        }
+        let mut sources = Vec::new();
+        for url in self.config_url.iter().chain(&self.mirror_urls) {
+            let field = if sources.is_empty() { "config_url" } else { "mirror_url" };
+            match Location::parse(url) {
+                Some(location) if is_trusted_source(&location, keys) => {}
+                Some(_) => reader.report_at(field, Problem::Unreadable(NOT_TRUSTED)),
+                None => reader.report_at(field, Problem::Unreadable(NOT_A_URL)),
+            }
+            let id = format!("{:016x}", digest::number(&[url.as_bytes()]));
+            sources.push(ConfigSource { url: url.clone(), id });
+        }
+        sources
     }
 }
 
-fn public_key(text: &str) -> Result<PublicKey, SetupError> {
-    PublicKey::parse(text)
-        .ok_or_else(|| SetupError::new("public_key", "must be the 32 bytes of an Ed25519 key, in base64url"))
-}
-
-fn origin(text: &str) -> Result<String, SetupError> {
-    let origin =
-        Location::parse(text).filter(|location| location.path == "/" && !location.host.contains('*'));
-    origin.map(|location| location.origin).ok_or_else(|| {
-        SetupError::new(
-            "origins",
-            "must hold origins such as \"https://api.example.com\", with no path or wildcard",
-        )
-    })
-}
-
-fn timing(field: &str, duration: Duration, range: Range) -> Result<u64, SetupError> {
-    Reader::strictly(field, |reader| reader.clamp(millis(duration) as f64, range) as u64)
+fn origin(text: &str) -> Option<String> {
+    let location = Location::parse(text)?;
+    (location.path == "/" && !location.host.has_any(b"*")).then_some(location.origin)
 }

@@ -5,13 +5,12 @@
 use std::fmt;
 use std::sync::Arc;
 
-use serde_json::{Map, Value, json};
-
 use super::budget::{MAX_POOLS, Shortfall};
 use super::config::{Held, applied, is_usable_etag};
 use super::{Engine, Now, State};
 use crate::Event;
 use crate::document;
+use crate::json::{self, Object, Value, object};
 use crate::time::{DAY, SECOND};
 
 const FORMAT: u64 = 1;
@@ -68,10 +67,14 @@ enum Unreadable {
 impl Engine {
     /// Everything that this client stores.
     pub fn records(&self) -> Vec<Record> {
-        let config =
-            self.0.setup.sources.first().map(|source| (Kind::Config, format!("config-{}.json", source.id)));
-        let always = [(Kind::Install, "install.json".to_owned()), (Kind::Budget, "budget.json".to_owned())];
-        always.into_iter().chain(config).map(|(kind, name)| Record { kind, name }).collect()
+        let mut records = Vec::new();
+        let mut add = |kind, name| records.push(Record { kind, name });
+        add(Kind::Install, "install.json".to_owned());
+        add(Kind::Budget, "budget.json".to_owned());
+        if let Some(source) = self.0.setup.sources.first() {
+            add(Kind::Config, format!("config-{}.json", source.id));
+        }
+        records
     }
 
     /// Takes in a stored record, before the first call. A bad one is an event, never a failure.
@@ -102,7 +105,9 @@ impl Engine {
     pub fn take_unsaved(&self, now: Now) -> Vec<Record> {
         let fresh = Unsaved { kinds: Vec::new(), not_before: now.steady_ms.saturating_add(WRITE_GAP_MS) };
         let kinds = std::mem::replace(&mut self.lock().unsaved, fresh).kinds;
-        self.records().into_iter().filter(|record| kinds.contains(&record.kind)).collect()
+        let mut records = self.records();
+        records.retain(|record| kinds.contains(&record.kind));
+        records
     }
 
     /// What to write in place of `stored`, which is empty if there is no record. `None` leaves it as it is.
@@ -115,12 +120,12 @@ impl Engine {
             // Of two processes that start together, the second takes the first one's id.
             Kind::Install if self.restore_install(&stored).is_ok() => return None,
             Kind::Install => {
-                json!({ "format": FORMAT, "id": format!("{:016x}", self.0.live.load().install_id) })
+                object(&[("format", &FORMAT), ("id", &format!("{:016x}", self.0.live.load().install_id))])
             }
             Kind::Budget => self.merge_budgets(&stored, now),
             Kind::Config => self.merge_config(&stored, now)?,
         };
-        Some(merged.to_string())
+        Some(json::text(&merged))
     }
 
     /// Reports that a record could not be read or written. It is written later.
@@ -139,8 +144,11 @@ impl Engine {
     }
 
     fn restore_install(&self, stored: &Value) -> Result<(), Unreadable> {
-        let id =
-            text(stored, "id").and_then(|id| u64::from_str_radix(id, 16).ok()).ok_or(Unreadable::Corrupt)?;
+        let id = stored
+            .get("id")
+            .as_str()
+            .and_then(|id| u64::from_str_radix(id, 16).ok())
+            .ok_or(Unreadable::Corrupt)?;
         let mut state = self.lock();
         state.unsaved.kinds.retain(|&kind| kind != Kind::Install);
         self.set_live(&mut state, id, self.0.live.load().held.clone());
@@ -148,7 +156,7 @@ impl Engine {
     }
 
     fn restore_budgets(&self, stored: &Value, now: Now) -> Result<(), Unreadable> {
-        let pools = stored.get("pools").and_then(Value::as_object).ok_or(Unreadable::Corrupt)?;
+        let pools = stored.get("pools").as_table().ok_or(Unreadable::Corrupt)?;
         let mut state = self.lock();
         for (pool, account) in pools {
             if let Some(shortfall) = shortfall(account, now) {
@@ -158,71 +166,69 @@ impl Engine {
         Ok(())
     }
 
-    fn merge_budgets(&self, stored: &Value, now: Now) -> Value {
-        let mut pools: Map<_, _> =
-            stored.get("pools").and_then(Value::as_object).cloned().unwrap_or_default();
-        // Time alone has refilled any likely reserve by then.
-        pools.retain(|_, account| {
-            shortfall(account, now).is_some_and(|shortfall| shortfall.age_ms < 30 * DAY)
-        });
-        let changed: Vec<_> = self
-            .lock()
-            .budgets
-            .changed(now.steady_ms)
-            .map(|(pool, shortfall)| (pool.to_owned(), shortfall))
-            .collect();
-        changed.iter().for_each(|(pool, _)| drop(pools.remove(pool)));
-        let ours = changed.into_iter().filter_map(|(pool, shortfall)| {
-            let Shortfall { tokens, age_ms } = shortfall?;
-            Some((pool, json!({ "tokens": tokens, "at": now.unix_ms.saturating_sub(age_ms) })))
-        });
-        json!({ "format": FORMAT, "pools": ours.chain(pools).take(MAX_POOLS).collect::<Map<_, _>>() })
+    fn merge_budgets(&self, stored: &Value, now: Now) -> Object {
+        let (mut accounts, mut room) = (Object::default(), MAX_POOLS);
+        let mut keep = |pool: &str, Shortfall { tokens, age_ms }| {
+            if room > 0 {
+                room -= 1;
+                accounts
+                    .add(pool, &object(&[("tokens", &tokens), ("at", &now.unix_ms.saturating_sub(age_ms))]));
+            }
+        };
+        let budgets = &self.lock().budgets;
+        for (pool, shortfall) in budgets.changed(now.steady_ms) {
+            shortfall.into_iter().for_each(|shortfall| keep(pool, shortfall));
+        }
+        for (pool, account) in stored.get("pools").as_table().unwrap_or_default() {
+            // Time alone has refilled any likely reserve by then.
+            let recent = shortfall(account, now).filter(|shortfall| shortfall.age_ms < 30 * DAY);
+            if let Some(shortfall) = recent.filter(|_| !budgets.has_changed(pool)) {
+                keep(pool, shortfall);
+            }
+        }
+        object(&[("format", &FORMAT), ("pools", &accounts)])
     }
 
     /// A stored document is verified like a fetched one: the disk is not trusted either.
     fn stored_config(&self, stored: &Value) -> Result<Held, Unreadable> {
-        let document = text(stored, "document").ok_or(Unreadable::Corrupt)?;
+        let document = stored.get("document").as_str().ok_or(Unreadable::Corrupt)?;
         Ok(Held {
             opened: Arc::new(
                 document::open(document.as_bytes(), &self.0.setup.keys).map_err(Unreadable::Refused)?,
             ),
-            etag: text(stored, "etag").filter(|etag| is_usable_etag(etag)).map(str::to_owned),
-            source: text(stored, "source").unwrap_or_default().to_owned(),
-            confirmed_at: stored.get("confirmed_at").and_then(Value::as_u64).unwrap_or(0),
-            clock_offset_ms: stored.get("clock_offset_ms").and_then(Value::as_i64).unwrap_or(0),
+            etag: stored.get("etag").as_str().filter(|etag| is_usable_etag(etag)).map(str::to_owned),
+            source: stored.get("source").as_str().unwrap_or_default().to_owned(),
+            confirmed_at: stored.get("confirmed_at").as_u64().unwrap_or(0),
+            clock_offset_ms: stored.get("clock_offset_ms").as_f64().unwrap_or(0.0) as i64,
         })
     }
 
-    fn merge_config(&self, stored: &Value, now: Now) -> Option<Value> {
+    fn merge_config(&self, stored: &Value, now: Now) -> Option<Object> {
         let ours = self.0.live.load().held.clone()?;
         if self.stored_config(stored).is_ok_and(|theirs| theirs.outranks(&ours, now.unix_ms)) {
             return None;
         }
-        Some(json!({
-            "format": FORMAT,
-            "document": ours.opened.text,
-            "etag": ours.etag,
-            "source": ours.source,
-            "confirmed_at": ours.confirmed_at,
-            "clock_offset_ms": ours.clock_offset_ms,
-        }))
+        Some(object(&[
+            ("format", &FORMAT),
+            ("document", &ours.opened.text),
+            ("etag", &ours.etag),
+            ("source", &ours.source),
+            ("confirmed_at", &ours.confirmed_at),
+            ("clock_offset_ms", &ours.clock_offset_ms),
+        ]))
     }
 }
 
 fn parse(bytes: &[u8]) -> Result<Value, Unreadable> {
-    let stored: Value = serde_json::from_slice(bytes).map_err(|_| Unreadable::Corrupt)?;
-    match stored.get("format").and_then(Value::as_u64) {
+    let stored = json::parse(bytes).map_err(|_| Unreadable::Corrupt)?;
+    match stored.get("format").as_u64() {
         Some(FORMAT) => Ok(stored),
         Some(format) if format > FORMAT => Err(Unreadable::Newer),
         _ => Err(Unreadable::Corrupt),
     }
 }
 
-fn text<'a>(stored: &'a Value, name: &str) -> Option<&'a str> {
-    stored.get(name)?.as_str()
-}
-
 fn shortfall(account: &Value, now: Now) -> Option<Shortfall> {
-    let tokens = account.get("tokens")?.as_f64().filter(|tokens| (0.0..=1e9).contains(tokens))?;
-    Some(Shortfall { tokens, age_ms: now.unix_ms.saturating_sub(account.get("at")?.as_u64()?) })
+    let tokens = account.get("tokens").as_f64().filter(|tokens| (0.0..=1e9).contains(tokens))?;
+    Some(Shortfall { tokens, age_ms: now.unix_ms.saturating_sub(account.get("at").as_u64()?) })
 }

@@ -25,6 +25,13 @@ impl<K: Ord, V: Worth, const ROWS: usize> Table<K, V, ROWS> {
         self.0.binary_search_by(|(found, _)| found.borrow().cmp(key))
     }
 
+    pub(super) fn get<Q: Ord + ?Sized>(&self, key: &Q) -> Option<&V>
+    where
+        K: Borrow<Q>,
+    {
+        self.0.get(self.find(key).ok()?).map(|(_, value)| value)
+    }
+
     pub(super) fn get_mut<Q: Ord + ?Sized>(&mut self, key: &Q) -> Option<&mut V>
     where
         K: Borrow<Q>,
@@ -54,11 +61,12 @@ impl<K: Ord, V: Worth, const ROWS: usize> Table<K, V, ROWS> {
 
     /// A quarter at a time, so that a stream of new keys does not pay for a scan each.
     fn evict(&mut self) {
-        let mut worths: Vec<u64> = self.0.iter().map(|(_, value)| value.worth()).collect();
-        worths.sort_unstable();
-        worths.truncate(ROWS.div_ceil(4));
-        let Some(&cut) = worths.last() else { return };
-        let mut ties = worths.iter().filter(|&&worth| worth == cut).count();
+        let going = ROWS.div_ceil(4);
+        let below = |limit: u64| self.0.iter().filter(|(_, value)| value.worth() < limit).count();
+        // The worth of the best row that goes, found bit by bit, since a sort takes 4 KB of code.
+        let cut =
+            (0..u64::BITS).rev().fold(0, |cut, bit| cut | u64::from(below(cut | 1 << bit) < going) << bit);
+        let mut ties = going.saturating_sub(below(cut));
         self.0.retain(|(_, value)| {
             let tied = value.worth() == cut && ties > 0;
             ties -= usize::from(tied);

@@ -1,7 +1,6 @@
 //! Every numeric policy field in one table. Parsing, clamping, merging and `explain` all read it.
 
-use serde_json::Value;
-
+use crate::json::decimal;
 use crate::time::{HOUR, MINUTE};
 
 /// In the order of [`Field::ALL`].
@@ -151,14 +150,9 @@ impl Field {
         match self.spec().unit {
             Unit::Flag => (value != 0.0).to_string(),
             _ if value == NONE => "none".to_owned(),
-            _ => show_number(value),
+            _ => decimal(value),
         }
     }
-}
-
-/// Through `serde_json`, whose float printer is already in the binary.
-pub(crate) fn show_number(value: f64) -> String {
-    if value.fract() == 0.0 { (value as i64).to_string() } else { Value::from(value).to_string() }
 }
 
 #[cfg(test)]

@@ -9,14 +9,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, de};
-use serde_json::Value;
 
 use self::field::Field;
 pub use self::options::{CallOptions, Priority};
 use self::read::Author;
 pub use self::when::When;
 use crate::SetupError;
-use crate::reader::{Reader, parse_json};
+use crate::reader::Reader;
 use crate::time::millis;
 use crate::version::Version;
 
@@ -53,13 +52,11 @@ impl Policy {
 
     /// Reads a policy written with the config document's field names. An unknown field is an error.
     pub fn from_json(json: &str) -> Result<Self, SetupError> {
-        let value =
-            parse_json(json).map_err(|error| SetupError::new("policy", format!("is not JSON: {error}")))?;
-        Self::from_value(&value)
-    }
-
-    fn from_value(value: &Value) -> Result<Self, SetupError> {
-        Reader::strictly("policy", |reader| read::policy(reader, value, Author::App))
+        let mut policy = Self::new();
+        Reader::app_json("policy", json, &mut |reader, value| {
+            policy = read::policy(reader, value, Author::App)
+        })?;
+        Ok(policy)
     }
 
     /// Attempts per call, the first included, so 1 means no retries. Default 4.
@@ -151,7 +148,7 @@ impl Policy {
 
 impl<'de> Deserialize<'de> for Policy {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::from_value(&Value::deserialize(deserializer)?).map_err(de::Error::custom)
+        Self::from_json(&serde_json::Value::deserialize(deserializer)?.to_string()).map_err(de::Error::custom)
     }
 }
 
@@ -173,7 +170,10 @@ impl Rule {
 
 impl<'de> Deserialize<'de> for Rule {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let value = Value::deserialize(deserializer)?;
-        Reader::strictly("rule", |reader| read::rule(reader, &value, Author::App)).map_err(de::Error::custom)
+        let json = serde_json::Value::deserialize(deserializer)?.to_string();
+        let mut rule = Self::new(When::new(), Policy::new());
+        Reader::app_json("rule", &json, &mut |reader, value| rule = read::rule(reader, value, Author::App))
+            .map_err(de::Error::custom)?;
+        Ok(rule)
     }
 }

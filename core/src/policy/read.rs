@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
-
-use super::field::{Field, Unit};
+use super::field::{Field, Spec, Unit};
 use super::{MinVersion, Policy, Rule, When};
+use crate::json::Value;
 use crate::reader::{Problem, Reader};
+use crate::scan::Scan;
 use crate::version::Version;
 
 /// Who wrote a policy, which decides the limits that it is held to.
@@ -18,20 +18,23 @@ pub(crate) enum Author {
 
 pub(crate) fn policy(reader: &mut Reader, value: &Value, author: Author) -> Policy {
     let mut policy = Policy::default();
-    let settable = || Field::ALL.iter().filter(|spec| spec.field != Field::ShedPercent);
-    let mut names: Vec<_> = settable().filter_map(|spec| spec.name.split('.').next()).collect();
-    names.dedup();
-    names.extend(["min_version", "pool"]);
+    let mut names = Vec::new();
+    for spec in Field::ALL.iter().filter(|spec| spec.field != Field::ShedPercent) {
+        let name = spec.name.up_to(b".");
+        if !names.contains(&name) {
+            names.push(name);
+        }
+    }
+    names.extend_from_slice(&["min_version", "pool"]);
 
     reader.table(value, &names, &mut |reader, name, value| match name {
         "pool" => policy.pool = reader.text(value).and_then(|text| reader.name(text)).map(Arc::from),
         "min_version" => policy.min_version = min_version(reader, value),
-        _ => match settable().find(|spec| spec.name == name) {
+        _ => match Field::ALL.iter().find(|spec| spec.name == name) {
             Some(spec) => number(reader, spec.field, value, author, &mut policy),
             None => {
-                let nested = settable()
-                    .filter_map(|spec| Some((spec.name.strip_prefix(name)?.strip_prefix('.')?, spec.field)));
-                numbers(reader, nested.collect(), value, author, &mut policy);
+                let nested = |spec: &Spec| spec.name.strip_prefix(name)?.strip_prefix('.');
+                numbers(reader, &nested, value, author, &mut policy);
             }
         },
     });
@@ -47,25 +50,35 @@ pub(crate) fn rule(reader: &mut Reader, value: &Value, author: Author) -> Rule {
     rule
 }
 
+pub(crate) fn rules(reader: &mut Reader, value: &Value, author: Author) -> Vec<Rule> {
+    let mut rules = Vec::new();
+    reader.list(value, &mut |reader, value| rules.push(rule(reader, value, author)));
+    rules
+}
+
 /// A throttle's `limit`.
 pub(crate) fn limit(reader: &mut Reader, value: &Value) -> Policy {
     let mut limit = Policy::default();
-    let fields = Field::THROTTLED.map(|field| (field.spec().name, field));
-    numbers(reader, fields.into(), value, Author::Document, &mut limit);
+    let throttled = |spec: &Spec| Field::THROTTLED.contains(&spec.field).then_some(spec.name);
+    numbers(reader, &throttled, value, Author::Document, &mut limit);
     limit
 }
 
+/// `name_here` gives a field's name in this table, if it belongs there.
 fn numbers(
     reader: &mut Reader,
-    fields: Vec<(&'static str, Field)>,
+    name_here: &dyn Fn(&Spec) -> Option<&'static str>,
     table: &Value,
     author: Author,
     into: &mut Policy,
 ) {
-    let names: Vec<_> = fields.iter().map(|&(name, _)| name).collect();
+    let mut names = Vec::new();
+    for name in Field::ALL.iter().filter_map(name_here) {
+        names.push(name);
+    }
     reader.table(table, &names, &mut |reader, name, value| {
-        if let Some(&(_, field)) = fields.iter().find(|&&(known, _)| known == name) {
-            number(reader, field, value, author, into);
+        if let Some(spec) = Field::ALL.iter().find(|spec| name_here(spec) == Some(name)) {
+            number(reader, spec.field, value, author, into);
         }
     });
 }

@@ -1,10 +1,11 @@
 //! Which installs and which calls a rule or a throttle applies to.
 
-use serde_json::Value;
-
 use super::Priority;
+use crate::case::same_letters;
+use crate::json::Value;
 use crate::reader::{Problem, Reader};
-use crate::url::{Location, has_path_prefix, normal_host};
+use crate::scan::Scan;
+use crate::url::{Location, has_path_prefix, normal_host, split_scheme};
 use crate::version::{Version, VersionRange};
 
 /// Conditions that must all match. With none it matches every call.
@@ -95,23 +96,27 @@ impl When {
     }
 
     fn with(mut self, subject: Subject, value: String) -> Self {
+        self.add(subject, value);
+        self
+    }
+
+    fn add(&mut self, subject: Subject, value: String) {
         let value = if subject == Subject::Host { normal_host(&value).unwrap_or(value) } else { value };
         match self.lists.iter_mut().find(|(listed, _)| *listed == subject) {
             Some((_, values)) => values.push(value),
             None => self.lists.push((subject, vec![value])),
         }
-        self
     }
 
     pub(crate) fn read(reader: &mut Reader, value: &Value) -> Self {
         let mut when = Self::default();
-        let names = SUBJECTS.iter().map(|&(name, _)| name).chain(["version", "sdk_version", "percent"]);
-        let all_known = reader.table(value, &names.collect::<Vec<_>>(), &mut |reader, name, value| {
+        let mut names = Vec::new();
+        SUBJECTS.iter().for_each(|&(name, _)| names.push(name));
+        names.extend_from_slice(&["version", "sdk_version", "percent"]);
+        let all_known = reader.table(value, &names, &mut |reader, name, value| {
             if let Some(&(_, subject)) = SUBJECTS.iter().find(|&&(known, _)| known == name) {
                 when.lists.push((subject, Vec::new()));
-                for text in reader.texts(value) {
-                    when = std::mem::take(&mut when).with(subject, text.to_owned());
-                }
+                reader.texts(value).into_iter().for_each(|text| when.add(subject, text));
             } else if name == "percent" {
                 when.percent = reader.number(value).map(|percent| reader.clamp(percent, (0.0, 100.0)));
             } else if let Some(text) = reader.text(value) {
@@ -145,7 +150,7 @@ impl When {
             let Some(values) = self.values(subject) else { continue };
             let empty = values.is_empty().then_some("is an empty list, which matches nothing");
             if let Some(why) = empty.or_else(|| values.iter().find_map(|value| subject.fault_in(value))) {
-                reader.at(name, |reader| reader.report(Problem::Unreadable(why)));
+                reader.report_at(name, Problem::Unreadable(why));
             }
         }
     }
@@ -192,8 +197,7 @@ impl Subject {
         match (self, wanted.strip_prefix('*')) {
             (Self::PathPrefix, _) => has_path_prefix(actual, wanted),
             (Self::Host, Some(domain)) => domain.starts_with('.') && actual.ends_with(domain),
-            _ if wanted.is_ascii() => wanted.eq_ignore_ascii_case(actual),
-            _ => wanted.chars().flat_map(char::to_lowercase).eq(actual.chars().flat_map(char::to_lowercase)),
+            _ => same_letters(wanted, actual),
         }
     }
 
@@ -201,10 +205,10 @@ impl Subject {
         let domain = value.strip_prefix("*.").unwrap_or(value);
         match self {
             _ if value.trim().is_empty() => Some("is empty"),
-            Self::Host if domain.contains('*') || normal_host(domain).is_none() => Some(
+            Self::Host if domain.has_any(b"*") || normal_host(domain).is_none() => Some(
                 "must be a host such as \"api.example.com\" or \"*.example.com\", in ASCII, with no scheme or port",
             ),
-            Self::PathPrefix if value.contains(['*', '?']) || value.contains("://") => {
+            Self::PathPrefix if value.has_any(b"*?") || split_scheme(value).is_some() => {
                 Some("must be the start of a path, such as \"/payments\", with no wildcard or query")
             }
             Self::Priority if value.parse::<Priority>().is_err() => Some(Priority::CHOICES),

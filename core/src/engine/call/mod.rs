@@ -35,7 +35,7 @@ pub struct Call {
     safety: Safety,
     replayable: bool,
     has_own_version: bool,
-    /// It is stamped and follows the document.
+    /// It follows the document.
     governed: bool,
     began: u64,
     phase: Phase,
@@ -86,7 +86,7 @@ impl Call {
     ) -> Result<Self, SetupError> {
         let location = Location::parse(request.url).ok_or_else(|| SetupError::new("url", NOT_A_URL))?;
         if options.max_attempts == Some(0) {
-            return Err(SetupError::new("max_attempts", Problem::NoAttempts.to_string()));
+            return Err(SetupError::new("max_attempts", Problem::NoAttempts));
         }
         if options.attempt_timeout_ms == Some(0) {
             return Err(SetupError::new("attempt_timeout_ms", "must be at least 1"));
@@ -259,7 +259,7 @@ impl Call {
         let timeout_ms = context.policy.whole(Field::AttemptTimeout).min(left);
 
         let mut headers = Vec::with_capacity(4);
-        if self.governed {
+        if self.governed && self.engine.0.setup.stamps(self.info.location()) {
             let stamp = &self.engine.0.setup.stamp;
             headers.push(("x-tentativa", number.to_string()));
             headers.push(("x-teto", stamp.dictionary(self.target(), timeout_ms, context.live.revision())));

@@ -13,6 +13,7 @@ use super::settings::is_trusted_source;
 use super::storage::Kind;
 use super::{Answer, Engine, Now, State, hint};
 use crate::document::{self, MAX_WIRE_BYTES};
+use crate::scan::Scan;
 use crate::time::{MINUTE, SECOND, parse_seconds};
 use crate::url::{Location, without_secrets};
 use crate::{ActiveThrottle, Event, FetchError, Status};
@@ -171,7 +172,7 @@ impl Engine {
 
     /// Takes note of an API's `x-teto-revision`, and returns whether it is above the revision held.
     pub(super) fn note_announced(&self, header: &str, state: &mut State, live: &Live, now: Now) -> bool {
-        let announced = header.split(',').filter_map(|value| value.trim().parse().ok()).max();
+        let announced = header.pieces(b",").filter_map(|value| value.trim().parse().ok()).max();
         let is_behind =
             announced.is_some() && announced != live.revision() && is_behind(live, announced, now);
         if is_behind {
@@ -188,9 +189,16 @@ impl Engine {
             match (answer.status, held.filter(|held| held.source == source && held.etag.is_some())) {
                 (304, Some(held)) => (held.opened.clone(), held.etag.clone()),
                 (200..300, _) => {
-                    let opened =
-                        document::open(answer.body, &self.0.setup.keys).map_err(FetchError::Refused)?;
-                    (Arc::new(opened), (answer.headers)("etag").filter(|etag| is_usable_etag(etag)))
+                    // A browser's cache turns each 304 into a 200, and checking it again would hold up the page.
+                    let opened = match held
+                        .filter(|held| held.opened.text.as_bytes() == answer.body.trim_ascii())
+                    {
+                        Some(same) => same.opened.clone(),
+                        None => Arc::new(
+                            document::open(answer.body, &self.0.setup.keys).map_err(FetchError::Refused)?,
+                        ),
+                    };
+                    (opened, (answer.headers)("etag").filter(|etag| is_usable_etag(etag)))
                 }
                 (status, _) => return Err(FetchError::Status(status)),
             };
@@ -276,7 +284,7 @@ fn is_behind(live: &Live, announced: Option<u64>, now: Now) -> bool {
 
 /// `None` if the answer does not say what time it is.
 fn clock_offset(answer: &Answer<'_>, now: Now) -> Option<i64> {
-    let age_ms = (answer.headers)("age").and_then(|age| parse_seconds(age.split(',').next()?.trim()));
+    let age_ms = (answer.headers)("age").and_then(|age| parse_seconds(age.up_to(b",").trim()));
     let host_ms = hint::response_date(answer)?.saturating_add(age_ms.unwrap_or(0));
     let offset = host_ms.checked_signed_diff(now.unix_ms)?;
     Some(if offset.unsigned_abs() > CLOCK_TOLERANCE_MS { offset } else { 0 })

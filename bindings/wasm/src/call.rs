@@ -1,0 +1,75 @@
+//! One call. The package must `free` it, which gives back whatever it holds.
+
+use sha2::{Digest, Sha512};
+use teto::engine::{self, Answer, Identity, Report, Request};
+use teto::{FailureKind, Verdict};
+use wasm_bindgen::prelude::{JsValue, wasm_bindgen};
+
+use crate::host::{Clock, Headers};
+use crate::output;
+
+#[wasm_bindgen]
+pub struct Call {
+    core: engine::Call,
+    clock: Clock,
+    body: Sha512,
+}
+
+#[wasm_bindgen]
+impl Call {
+    #[wasm_bindgen(js_name = nextStep)]
+    pub fn next_step(&mut self) -> JsValue {
+        output::step(&self.core.next(self.clock.now()))
+    }
+
+    /// The event, or `null`.
+    #[wasm_bindgen(js_name = takeEvent)]
+    pub fn take_event(&mut self) -> JsValue {
+        output::event(self.core.take_event())
+    }
+
+    /// Comes before `identify`. The body is taken in pieces, because the module's memory never shrinks.
+    #[wasm_bindgen(js_name = addToBody)]
+    pub fn add_to_body(&mut self, piece: &[u8]) {
+        self.body.update(piece);
+    }
+
+    pub fn identify(&mut self, method: &str, url: &str, headers: &Headers, body_known: bool) {
+        let (headers, digest) = (|name: &str| headers.get(name), std::mem::take(&mut self.body).finalize());
+        let body = body_known.then_some(digest.as_slice());
+        self.core.identify(Identity::of(&Request::new(method, url, &headers), body));
+    }
+
+    /// `status` is absent if no headers arrived, and `failure` is empty if the whole response did.
+    #[expect(clippy::too_many_arguments, reason = "an object would cost a crossing for each field")]
+    pub fn report(
+        &mut self,
+        status: Option<u16>,
+        headers: &Headers,
+        body: &[u8],
+        failure: &str,
+        never_left: bool,
+        redirected: bool,
+        retry: Option<bool>,
+    ) {
+        let headers = |name: &str| headers.get(name);
+        let mut report = Report::failed(FailureKind::Network);
+        report.answer = status.map(|status| Answer::new(status, &headers, body));
+        report.failure = FailureKind::named(failure);
+        report.never_left = never_left;
+        report.redirected = redirected;
+        report.verdict = retry.map(|retry| if retry { Verdict::Retry } else { Verdict::Stop });
+        self.core.report(&report, self.clock.now());
+    }
+
+    /// The next step is then to stop.
+    pub fn cancel(&mut self) {
+        self.core.cancel();
+    }
+}
+
+impl Call {
+    pub fn new(core: engine::Call, clock: Clock) -> Self {
+        Self { core, clock, body: Sha512::new() }
+    }
+}

@@ -1,0 +1,172 @@
+//! One client: its calls, its config fetches and its stored records.
+
+use teto::engine::{self, Answer, FetchStep, Record, RefreshTicket, Settings};
+use teto::json::Object;
+use teto::{CallOptions, SetupError};
+use wasm_bindgen::prelude::{JsValue, wasm_bindgen};
+
+use crate::call::Call;
+use crate::host::{Clock, Headers};
+use crate::output;
+
+#[wasm_bindgen]
+pub struct Engine {
+    core: engine::Engine,
+    clock: Clock,
+}
+
+#[wasm_bindgen]
+pub struct Ticket(RefreshTicket);
+
+#[wasm_bindgen]
+impl Engine {
+    #[wasm_bindgen(constructor)]
+    pub fn new(
+        settings: &str,
+        page_origin: Option<String>,
+        seed: &[u8],
+        clock: Clock,
+    ) -> Result<Self, JsValue> {
+        let mut settings = Settings::from_json(settings).map_err(output::mistake)?;
+        settings.page_origin = page_origin;
+        let seed = *seed.first_chunk().ok_or(JsValue::NULL)?;
+        Ok(Self { core: engine::Engine::new(settings, seed).map_err(output::mistake)?, clock })
+    }
+
+    /// `options` is empty if the call has none.
+    pub fn begin(
+        &self,
+        method: &str,
+        url: &str,
+        headers: &Headers,
+        replayable: bool,
+        options: &str,
+    ) -> Result<Call, JsValue> {
+        let headers = |name: &str| headers.get(name);
+        let mut request = engine::Request::new(method, url, &headers);
+        request.replayable = replayable;
+        let call =
+            call_options(options).and_then(|options| self.core.begin(&request, options, self.clock.now()));
+        Ok(Call::new(call.map_err(output::mistake)?, self.clock.clone()))
+    }
+
+    pub fn status(&self) -> JsValue {
+        output::status(&self.core.status(self.clock.now()))
+    }
+
+    pub fn explain(&self, method: &str, url: &str, options: &str) -> Result<JsValue, JsValue> {
+        let explained = call_options(options)
+            .and_then(|options| self.core.explain(method, url, &options, self.clock.now()));
+        Ok(output::explanation(&explained.map_err(output::mistake)?))
+    }
+
+    #[wasm_bindgen(js_name = takeWake)]
+    pub fn take_wake(&self) -> bool {
+        self.core.take_wake()
+    }
+
+    /// A fetch to make, or the milliseconds to wait.
+    #[wasm_bindgen(js_name = nextFetch)]
+    pub fn next_fetch(&self) -> JsValue {
+        match self.core.next_fetch(self.clock.now()) {
+            FetchStep::Fetch(fetch) => output::fetch(&fetch),
+            FetchStep::Wait(ms) => output::value(&ms),
+        }
+    }
+
+    #[wasm_bindgen(js_name = redirectRefusal)]
+    pub fn redirect_refusal(&self, url: &str, nth: usize) -> JsValue {
+        output::value(&self.core.redirect_refusal(url, nth))
+    }
+
+    /// Like the others that may cause an event, it returns the event or `null`.
+    pub fn fetched(&self, status: u16, headers: &Headers, body: &[u8]) -> JsValue {
+        let headers = |name: &str| headers.get(name);
+        output::event(self.core.fetched(&Answer::new(status, &headers, body), self.clock.now()))
+    }
+
+    #[wasm_bindgen(js_name = fetchFailed)]
+    pub fn fetch_failed(&self, cause: String) -> JsValue {
+        output::event(self.core.fetch_failed(cause, self.clock.now()))
+    }
+
+    /// Absent if there is no config URL.
+    pub fn refresh(&self) -> Option<Ticket> {
+        self.core.refresh().ok().map(Ticket)
+    }
+
+    /// Whether that fetch has ended. `status` then says how.
+    pub fn refreshed(&self, ticket: &Ticket) -> bool {
+        self.core.refreshed(ticket.0).is_some()
+    }
+
+    #[wasm_bindgen(js_name = setPaused)]
+    pub fn set_paused(&self, paused: bool) {
+        if paused { self.core.pause() } else { self.core.resume() }
+    }
+
+    /// An object whose keys are the records' names.
+    pub fn records(&self) -> JsValue {
+        names(&self.core.records())
+    }
+
+    pub fn restore(&self, name: &str, stored: &str) -> JsValue {
+        output::event(
+            self.record(name)
+                .and_then(|record| self.core.restore(&record, stored.as_bytes(), self.clock.now())),
+        )
+    }
+
+    /// `null` while everything is stored.
+    #[wasm_bindgen(js_name = storeDueIn)]
+    pub fn store_due_in(&self) -> JsValue {
+        output::value(&self.core.store_due_in(self.clock.now()))
+    }
+
+    #[wasm_bindgen(js_name = takeUnsaved)]
+    pub fn take_unsaved(&self) -> JsValue {
+        names(&self.core.take_unsaved(self.clock.now()))
+    }
+
+    pub fn merge(&self, name: &str, stored: &str) -> JsValue {
+        let merged = self
+            .record(name)
+            .and_then(|record| self.core.merge(&record, stored.as_bytes(), self.clock.now()));
+        output::value(&merged)
+    }
+
+    #[wasm_bindgen(js_name = storageFailed)]
+    pub fn storage_failed(&self, name: &str, cause: &str) -> JsValue {
+        output::event(
+            self.record(name).map(|record| self.core.storage_failed(&record, &cause, self.clock.now())),
+        )
+    }
+}
+
+impl Engine {
+    fn record(&self, name: &str) -> Option<Record> {
+        let mut records = self.core.records();
+        records.retain(|record| record.name() == name);
+        records.pop()
+    }
+}
+
+fn call_options(json: &str) -> Result<CallOptions, SetupError> {
+    if json.is_empty() { Ok(CallOptions::new()) } else { CallOptions::from_json(json) }
+}
+
+fn names(records: &[Record]) -> JsValue {
+    let mut names = Object::default();
+    records.iter().for_each(|record| names.add(record.name(), &true));
+    output::value(&names)
+}
+
+#[wasm_bindgen(js_name = wantsMoreOfErrorBody)]
+pub fn wants_more_of_error_body(status: u16, body: &[u8]) -> bool {
+    engine::wants_more_of_error_body(status, body)
+}
+
+#[wasm_bindgen]
+pub fn limits() -> JsValue {
+    output::limits()
+}

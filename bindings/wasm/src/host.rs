@@ -1,0 +1,33 @@
+//! What the engine reads from JavaScript.
+
+use teto::engine::Now;
+use wasm_bindgen::prelude::{JsValue, wasm_bindgen};
+
+#[wasm_bindgen]
+extern "C" {
+    #[derive(Clone)]
+    #[wasm_bindgen(typescript_type = "{ steadyMs(): number; unixMs(): number }")]
+    pub type Clock;
+
+    #[wasm_bindgen(method, js_name = steadyMs)]
+    fn steady_ms(this: &Clock) -> f64;
+
+    #[wasm_bindgen(method, js_name = unixMs)]
+    fn unix_ms(this: &Clock) -> f64;
+
+    #[wasm_bindgen(js_namespace = JSON)]
+    pub fn parse(json: &str) -> JsValue;
+
+    /// `get` must not throw: the module cannot unwind.
+    #[wasm_bindgen(typescript_type = "{ get(name: string): string | null }")]
+    pub type Headers;
+
+    #[wasm_bindgen(method)]
+    pub fn get(this: &Headers, name: &str) -> Option<String>;
+}
+
+impl Clock {
+    pub fn now(&self) -> Now {
+        Now { steady_ms: self.steady_ms() as u64, unix_ms: self.unix_ms() as u64 }
+    }
+}
