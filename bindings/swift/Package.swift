@@ -7,19 +7,21 @@ func has(_ path: String) -> Bool {
     FileManager.default.fileExists(atPath: "\(Context.packageDirectory)/\(path)")
 }
 
-// `cargo xtask package ios` adds the XCFramework, and `cargo xtask package swift` one machine's library.
-// A pkg-config file is the only way to name that library's folder without `unsafeFlags`.
-let engine: Target =
-    has("CTetoFFI.xcframework")
-    ? .binaryTarget(name: "CTetoFFI", path: "CTetoFFI.xcframework")
-    : .systemLibrary(name: "CTetoFFI", pkgConfig: "\(Context.packageDirectory)/Sources/CTetoFFI/teto_ffi.pc")
+/// `cargo xtask package ios` adds the XCFramework, and `cargo xtask package swift` one machine's library.
+func engine() -> Target {
+    if has("CTetoFFI.xcframework") { return .binaryTarget(name: "CTetoFFI", path: "CTetoFFI.xcframework") }
+    // A pkg-config file can name the library's folder without `unsafeFlags`. SwiftPM splits its path at spaces.
+    let file = "\(Context.packageDirectory)/Sources/CTetoFFI/teto_ffi.pc"
+    if file.contains(" ") { fatalError("Move Teto to a path with no spaces, or use its XCFramework form.") }
+    return .systemLibrary(name: "CTetoFFI", pkgConfig: file)
+}
 
 let package = Package(
     name: "Teto",
     platforms: [.iOS(.v15), .macOS(.v12)],
     products: [.library(name: "Teto", targets: ["Teto"])],
     targets: [
-        engine,
+        engine(),
         .target(name: "TetoFFI", dependencies: ["CTetoFFI"]),
         .target(name: "Teto", dependencies: ["TetoFFI"], resources: [.copy("PrivacyInfo.xcprivacy")]),
     ],
