@@ -138,13 +138,21 @@ fn converse(mut stream: &TcpStream, stage: &Mutex<Stage>) -> io::Result<()> {
     let mut input = BufReader::new(stream);
     loop {
         let request = read_request(&mut input)?;
-        let wants_body = request.method != "HEAD";
+        let (wants_body, from_a_page) = (request.method != "HEAD", request.headers.contains_key("origin"));
+        if request.headers.contains_key("access-control-request-method") {
+            stream.write_all(&encode(&allow_anything(&request), false))?;
+            continue;
+        }
         let reply = {
             let mut stage = stage.lock().unwrap();
             stage.received.push(request);
             if stage.script.len() > 1 { stage.script.pop_front() } else { stage.script.front().cloned() }
         };
-        let reply = reply.unwrap_or_default();
+        let mut reply = reply.unwrap_or_default();
+        if from_a_page {
+            reply =
+                reply.header("access-control-allow-origin", "*").header("access-control-expose-headers", "*");
+        }
         thread::sleep(Duration::from_millis(reply.delay_ms));
         let bytes = encode(&reply, wants_body);
         let (most, last_byte) = bytes.split_at(bytes.len() - 1);
@@ -173,6 +181,15 @@ fn converse(mut stream: &TcpStream, stage: &Mutex<Stage>) -> io::Result<()> {
             }
         }
     }
+}
+
+/// The answer to a browser's preflight, which is neither scripted nor counted.
+fn allow_anything(preflight: &Received) -> Reply {
+    let headers = preflight.headers.get("access-control-request-headers").cloned().unwrap_or_default();
+    Reply::status(204)
+        .header("access-control-allow-origin", "*")
+        .header("access-control-allow-methods", "*")
+        .header("access-control-allow-headers", headers)
 }
 
 fn encode(reply: &Reply, with_body: bool) -> Vec<u8> {

@@ -1,6 +1,7 @@
 //! Sets up, builds, tests, packages and measures the project. CI runs exactly `cargo xtask test`.
 
 mod install;
+mod js;
 mod kotlin;
 mod native;
 mod python;
@@ -24,13 +25,14 @@ const PACKAGES: &[Task] = &[
     ("swift", swift::package_swift),
     ("ios", swift::package_ios),
     ("wheel", python::package_wheel),
+    ("npm", js::package),
 ];
 
 const DRIVERS: &[Task] =
-    &[("kotlin", kotlin::build_driver), ("swift", swift::build_driver), ("python", python::build_driver)];
+    &[("kotlin", kotlin::build_driver), ("swift", swift::build_driver), ("python", python::build_driver), ("node", js::build_node_driver), ("browser", js::build_browser_driver)];
 
 const BENCHMARKS: &[Task] =
-    &[("library", native::check_size), ("kotlin", kotlin::bench), ("python", python::bench)];
+    &[("library", native::check_size), ("kotlin", kotlin::bench), ("python", python::bench), ("download", js::check_size)];
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
@@ -40,6 +42,7 @@ fn main() -> ExitCode {
         "bench" => choose(BENCHMARKS, names).map(run_each),
         "package" if !names.is_empty() => choose(PACKAGES, names).map(run_each),
         "driver" if !names.is_empty() => choose(DRIVERS, names).map(run_each),
+        "web" if names.is_empty() => Some(js::serve_example()),
         _ => None,
     };
     match result {
@@ -60,6 +63,7 @@ fn main() -> ExitCode {
                 let names: Vec<_> = tasks.iter().map(|(name, _)| *name).collect();
                 eprintln!("  {form:<16}{}", names.join(", "));
             }
+            eprintln!("  {:<16}serves the example page", "web");
             ExitCode::from(2)
         }
     }

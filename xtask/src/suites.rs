@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use crate::runtime::WORKSPACE;
 use crate::shell::{Run, cargo, command, root};
 use crate::tools::{self, Unavailable, WASM};
-use crate::{Task, install, kotlin, native, python, swift};
+use crate::{Task, install, js, kotlin, native, python, swift};
 
 pub const SUITES: &[Task] = &[
     ("format", format),
@@ -19,6 +19,8 @@ pub const SUITES: &[Task] = &[
     ("rust", rust),
     ("install", install::from_git),
     ("mobile", native::test),
+    ("node", js::test_node),
+    ("browser", js::test_browser),
     ("python", python::test),
     ("kotlin", kotlin::test),
     ("swift", swift::test),

@@ -61,28 +61,55 @@ pub fn cargo_for(target: &str, words: &str) -> Result<(Command, PathBuf)> {
     let words = format!("{words} --target {target}");
     let libraries = command("rustc", &format!("--print target-libdir --target {target}")).text()?;
     let installed = || Path::new(libraries.trim()).exists();
-    let from_conda = |fetch| conda(&format!("rust-{OLDEST_RUST}"), &format!("rust={OLDEST_RUST}"), fetch);
     if installed()
-        || from_conda(false).is_none()
+        || conda_rust(false).is_none()
             && command("rustup", &format!("target add {target}")).works()
             && installed()
     {
         return Ok((cargo(&words), root().join("target").join(target)));
     }
-    let bin = from_conda(true).filter(|bin| add_conda_target(bin, target));
+    let bin = conda_rust_with(&format!("rust-std-{target}"), target);
     let bin = or_unavailable(bin, &format!("run `rustup target add {target}`, or install micromamba"))?;
-    let mut cargo = command(bin.join("cargo"), &words);
-    cargo.env("PATH", path_with(&bin)?);
-    // Another compiler would spoil the usual folder's cache.
-    let built = root().join("target/conda");
-    cargo.env("CARGO_TARGET_DIR", &built);
+    let (cargo, built) = cargo_in(&bin, &words)?;
     Ok((cargo, built.join(target)))
 }
 
-fn add_conda_target(bin: &Path, target: &str) -> bool {
-    let prefix = bin.parent().unwrap_or(bin);
-    let install = format!("install {FROM_CONDA_FORGE} rust-std-{target}={OLDEST_RUST} --prefix");
-    prefix.join("lib/rustlib").join(target).exists() || command("micromamba", &install).arg(prefix).works()
+/// A cargo command of exactly our oldest Rust, with the standard library's source, and its target folder.
+pub fn pinned_cargo(words: &str) -> Result<(Command, PathBuf)> {
+    let install =
+        format!("toolchain install {OLDEST_RUST} --profile minimal --component rust-src --no-self-update");
+    let from_rustup = || {
+        let which =
+            command("rustup", &install).works().then(|| format!("which --toolchain {OLDEST_RUST} cargo"))?;
+        Some(Path::new(command("rustup", &which).text().ok()?.trim()).parent()?.to_owned())
+    };
+    let bin = conda_rust(false)
+        .is_none()
+        .then(from_rustup)
+        .flatten()
+        .or_else(|| conda_rust_with("rust-src", "src"));
+    cargo_in(&or_unavailable(bin, &format!("run `rustup {install}`, or install micromamba"))?, words)
+}
+
+fn cargo_in(bin: &Path, words: &str) -> Result<(Command, PathBuf)> {
+    // Another compiler would spoil the usual folder's cache.
+    let (mut cargo, built) = (command(bin.join("cargo"), words), root().join("target/oldest"));
+    cargo.env("PATH", path_with(bin)?).env("CARGO_TARGET_DIR", &built);
+    Ok((cargo, built))
+}
+
+fn conda_rust(fetch: bool) -> Option<PathBuf> {
+    conda(&format!("rust-{OLDEST_RUST}"), &format!("rust={OLDEST_RUST}"), fetch)
+}
+
+/// `folder` is what `package` adds to `lib/rustlib`.
+fn conda_rust_with(package: &str, folder: &str) -> Option<PathBuf> {
+    conda_rust(true).filter(|bin| {
+        let prefix = bin.parent().unwrap_or(bin);
+        let install = format!("install {FROM_CONDA_FORGE} {package}={OLDEST_RUST} --prefix");
+        prefix.join("lib/rustlib").join(folder).exists()
+            || command("micromamba", &install).arg(prefix).works()
+    })
 }
 
 /// `PATH`, with `folder` in front.
@@ -102,4 +129,11 @@ pub fn project_files() -> Result<Vec<PathBuf>> {
     let listed = command("git", "ls-files -z --cached --others --exclude-standard").text().ok();
     let listed = or_unavailable(listed, "install git, and run this in a clone")?;
     Ok(listed.split('\0').map(PathBuf::from).filter(|file| root().join(file).is_file()).collect())
+}
+
+/// Installs Debian packages, which takes root. Returns whether it worked.
+pub fn apt_install(packages: &str) -> bool {
+    let apt = |words: &str| command("apt-get", words).env("DEBIAN_FRONTEND", "noninteractive").works();
+    println!("installing {packages}");
+    apt("update") && apt(&format!("install --yes --no-install-recommends {packages}"))
 }

@@ -1,0 +1,154 @@
+// A client's life, from its options to its close.
+
+import { Engine, load, messageOf, withJson } from "./engine.js";
+import { Keeper } from "./keeper.js";
+import type { Platform } from "./platform.js";
+import { Poller } from "./poller.js";
+import { Alarm, atMost, clock } from "./time.js";
+import type { Options, TetoEvent } from "./types.js";
+
+/** After this long, calls go out once each until the engine arrives. */
+const LOADING_PATIENCE_MS = 3000;
+
+/** On a `teto.fetch`, the function that it wraps. A client never wraps another, or retries would multiply. */
+export const WRAPPED: unique symbol = Symbol.for("teto.wrapped");
+
+export class Client {
+  readonly options: Options;
+  readonly platform: Platform;
+  readonly fetch: typeof fetch;
+  /** Without whatever the app's own `fetch` adds, which is not for a config host. */
+  readonly plainFetch: typeof fetch;
+  readonly fetchEnded: Alarm = new Alarm();
+  engine: Engine | undefined;
+  keeper: Keeper | undefined;
+  whyNoEngine = "it is still loading";
+  closed = false;
+  #poller: Poller | undefined;
+  #stopWatching: (() => void) | undefined;
+
+  constructor(platform: Platform, options: Options) {
+    const unwrapped = (outer: typeof fetch): typeof fetch => (outer as { [WRAPPED]?: typeof fetch })[WRAPPED] ?? outer;
+    this.options = { ...options };
+    this.platform = platform;
+    this.plainFetch = unwrapped(fetch);
+    this.fetch = unwrapped(options?.fetch ?? fetch);
+  }
+
+  /** Rejects only for a mistake in the options. */
+  async start(): Promise<void> {
+    const settings = settingsOf(this.options, this.platform);
+    const unavailable = (why: unknown): void => {
+      this.whyNoEngine = messageOf(why);
+      const message = `each call goes out once, because the engine is not loaded: ${this.whyNoEngine}`;
+      this.passOn({ type: "engine_unavailable", message });
+    };
+    const loading = load(this.platform, this.options.wasm).then(() => true);
+    try {
+      if (!(await atMost(LOADING_PATIENCE_MS, loading))) {
+        loading.then(() => this.#open(settings)).catch(unavailable);
+        return unavailable(this.whyNoEngine);
+      }
+    } catch (error) {
+      return unavailable(error);
+    }
+    await this.#open(settings);
+  }
+
+  async #open(settings: object): Promise<void> {
+    const { options, platform } = this;
+    const page = options.origins === "*" ? undefined : platform.pageOrigin;
+    const seed = crypto.getRandomValues(new Uint8Array(32));
+    const engine = withJson(settings, (json) => new Engine(json, page, seed, clock));
+    const store = platform.openStore(options);
+    const keeper = store && new Keeper(this, engine, store);
+    await keeper?.restore();
+    this.engine = engine;
+    if (this.closed) return;
+    this.keeper = keeper;
+    this.#poller = options.configUrl ? new Poller(this, engine) : undefined;
+    // A client with nothing to do in the background must be free to be collected.
+    if (!keeper && !this.#poller) return;
+    this.#stopWatching = platform.watch({
+      setHidden: (hidden) => {
+        engine.setPaused(hidden);
+        this.wake();
+      },
+      leaving: () => keeper?.leaving(),
+    });
+    this.wake();
+  }
+
+  /** Follows each step of the engine's. */
+  passOn(event: TetoEvent | null | undefined): void {
+    if (this.engine?.takeWake()) this.wake();
+    const { onEvent } = this.options;
+    // In an async function, so that neither a throw nor a rejection gets out.
+    if (event && onEvent) (async () => onEvent(event))().catch(console.error);
+  }
+
+  wake(): void {
+    if (this.closed) return;
+    this.#poller?.wake();
+    this.keeper?.wake();
+  }
+
+  async refresh(): Promise<number | null> {
+    const engine = this.loadedEngine();
+    const ticket = engine.refresh();
+    if (!ticket) throw new Error("the client has no config URL");
+    this.wake();
+    while (!engine.refreshed(ticket)) {
+      if (this.closed) throw new Error("the client is closed");
+      await this.fetchEnded.sleep(Number.MAX_VALUE);
+    }
+    ticket.free();
+    const { revision, lastError } = engine.status();
+    if (lastError) throw new Error(lastError);
+    return revision;
+  }
+
+  loadedEngine(): Engine {
+    if (!this.engine) throw new Error(`the engine is not loaded: ${this.whyNoEngine}`);
+    return this.engine;
+  }
+
+  async close(): Promise<void> {
+    this.closed = true;
+    this.#poller?.stop();
+    this.fetchEnded.ring();
+    await this.keeper?.flush();
+    this.#stopWatching?.();
+  }
+}
+
+/** Checks the options that are the package's own, and gives the rest, which the engine checks. */
+function settingsOf(options: Options, platform: Platform): object {
+  const own = {
+    stateDir: "string",
+    storage: "boolean",
+    maxBodyBytes: "number",
+    fetch: "function",
+    configFetch: "function",
+    classifier: "function",
+    sign: "function",
+    onEvent: "function",
+  };
+  const { wasm: _, origins, ...settings }: Record<string, unknown> = { ...options };
+  for (const [name, type] of Object.entries(own)) {
+    const value = settings[name];
+    if (value != null && (typeof value !== type || (type === "number" && !((value as number) >= 0)))) {
+      throw new TypeError(`\`${name}\` must be a ${type}${type === "number" ? ", 0 or more" : ""}`);
+    }
+    delete settings[name];
+  }
+  const absolute = (url: unknown): unknown =>
+    typeof url === "string" && url.startsWith("/") && platform.pageOrigin ? new URL(url, location.href) : url;
+  return {
+    ...settings,
+    platform: options.platform ?? platform.name,
+    origins: origins === "*" ? undefined : origins,
+    configUrl: absolute(options.configUrl),
+    mirrorUrls: options.mirrorUrls && [options.mirrorUrls].flat().map(absolute),
+  };
+}

@@ -1,0 +1,83 @@
+// Reads and writes the stored state when the engine says.
+
+import type { Client } from "./client.js";
+import { bounds, type Engine, messageOf } from "./engine.js";
+import type { Merge, Store } from "./platform.js";
+import { atMost, idlyAfter, type Timer } from "./time.js";
+
+/** Storage can hang, as IndexedDB does while another tab blocks it. */
+const PATIENCE_MS = 1000;
+
+export class Keeper {
+  readonly #client: Client;
+  readonly #engine: Engine;
+  readonly #store: Store;
+  /** The records that are being written. */
+  #underWay: string[] = [];
+  #writes: Promise<void> = Promise.resolve();
+  #timer: Timer | undefined;
+
+  constructor(client: Client, engine: Engine, store: Store) {
+    this.#client = client;
+    this.#engine = engine;
+    this.#store = store;
+  }
+
+  async restore(): Promise<void> {
+    const restore = async (name: string): Promise<void> => {
+      const read = await atMost(PATIENCE_MS, Promise.all([this.#store.read(name)]));
+      if (!read) throw "the storage does not answer";
+      if (read[0] !== undefined) this.#client.passOn(this.#engine.restore(name, bounded(read[0])));
+    };
+    const names = Object.keys(this.#engine.records());
+    await Promise.all(names.map((name) => restore(name).catch((error) => this.#failed(name, error))));
+  }
+
+  wake(): void {
+    clearTimeout(this.#timer);
+    const ms: number | null = this.#engine.storeDueIn();
+    if (ms === null || this.#underWay.length || this.#client.closed) return;
+    this.#timer = idlyAfter(ms, () => void this.#write());
+  }
+
+  async flush(): Promise<void> {
+    await atMost(5 * PATIENCE_MS, this.#write());
+  }
+
+  leaving(): void {
+    if (!this.#store.updateNow) return void this.#write();
+    for (const name of [...this.#underWay, ...Object.keys(this.#engine.takeUnsaved())]) {
+      try {
+        this.#store.updateNow(name, this.#merge(name));
+      } catch (error) {
+        this.#failed(name, error);
+      }
+    }
+  }
+
+  /** Writes what has changed, after any write that is under way. */
+  #write(): Promise<void> {
+    const writeAll = async (): Promise<void> => {
+      this.#underWay = Object.keys(this.#engine.takeUnsaved());
+      for (const name of this.#underWay) {
+        await this.#store.update(name, this.#merge(name)).catch((error) => this.#failed(name, error));
+      }
+      this.#underWay = [];
+      this.wake();
+    };
+    this.#writes = this.#writes.then(writeAll);
+    return this.#writes;
+  }
+
+  #merge(name: string): Merge {
+    return (stored) => this.#engine.merge(name, bounded(stored));
+  }
+
+  #failed(name: string, error: unknown): void {
+    this.#client.passOn(this.#engine.storageFailed(name, messageOf(error)));
+  }
+}
+
+function bounded(stored: string): string {
+  return stored.slice(0, bounds.maxRecordBytes);
+}

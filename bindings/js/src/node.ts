@@ -1,0 +1,38 @@
+// The entry for Node.
+
+import { readFile } from "node:fs/promises";
+import { create } from "./create.js";
+import { configFetch } from "./node/config-fetch.js";
+import { send } from "./node/send.js";
+import { folderStore } from "./node/store.js";
+import type { Life, Platform } from "./platform.js";
+import type { Options, Teto } from "./types.js";
+
+export * from "./public.js";
+
+export function createTeto(options: Options): Promise<Teto> {
+  return create(node, options);
+}
+
+/** One listener serves every client, since Node warns of more than ten. */
+const open = new Set<Life>();
+
+function leave(): void {
+  for (const life of open) life.leaving();
+}
+
+const node: Platform = {
+  name: "node",
+  readWasm: (url = new URL("./teto.wasm", import.meta.url)) => readFile(url),
+  openStore: ({ stateDir }) => (stateDir ? folderStore(stateDir) : undefined),
+  send,
+  configFetch,
+  watch(life) {
+    if (!open.size) process.on("exit", leave);
+    open.add(life);
+    return () => {
+      open.delete(life);
+      if (!open.size) process.off("exit", leave);
+    };
+  },
+};

@@ -1,0 +1,35 @@
+// What differs between a browser and Node.
+
+import type { Options } from "./types.js";
+
+export interface Platform {
+  name: string;
+  /** Where unexpected headers would break cross-origin calls. */
+  pageOrigin?: string | undefined;
+  /** Reads the engine: the package's own copy, unless the app says where. */
+  readWasm(url: string | URL | undefined): Promise<BufferSource>;
+  openStore(options: Options): Store | undefined;
+  /** Makes one attempt at `url`, and turns what is known of a failure into an `AttemptFailure`. */
+  send(url: string, attempt: () => Promise<Response>): Promise<Response>;
+  /** Only where `redirect: "manual"` shows a redirect, and a request may set `If-None-Match`. */
+  configFetch?: (url: string, init: RequestInit) => Promise<Response>;
+  /** Tells a client of its host's life, until the returned function is called. */
+  watch(life: Life): () => void;
+}
+
+export interface Life {
+  setHidden(hidden: boolean): void;
+  /** There may be no later chance to store anything. */
+  leaving(): void;
+}
+
+/** Gives what to write in place of `stored`, which is empty if there is none. Null leaves it as it is. */
+export type Merge = (stored: string) => string | null;
+
+export interface Store {
+  read(name: string): Promise<string | undefined>;
+  /** Atomic, among all that share the store. */
+  update(name: string, merge: Merge): Promise<void>;
+  /** For a host that ends without waiting for a promise. */
+  updateNow?(name: string, merge: Merge): void;
+}

@@ -1,0 +1,72 @@
+// Fetches the config document when the engine says.
+
+import { NOTHING, readWhile } from "./bytes.js";
+import type { Client } from "./client.js";
+import { type Engine, type Fetch, messageOf } from "./engine.js";
+import { idlyAfter, type Timer } from "./time.js";
+import type { TetoEvent } from "./types.js";
+
+export class Poller {
+  readonly #client: Client;
+  readonly #engine: Engine;
+  #timer: Timer | undefined;
+  #inFlight: AbortController | undefined;
+
+  constructor(client: Client, engine: Engine) {
+    this.#client = client;
+    this.#engine = engine;
+  }
+
+  wake(): void {
+    if (this.#inFlight) return;
+    clearTimeout(this.#timer);
+    const next: Fetch | number = this.#engine.nextFetch();
+    if (typeof next === "number") this.#timer = idlyAfter(next, () => this.wake());
+    else void this.#fetch(next);
+  }
+
+  stop(): void {
+    clearTimeout(this.#timer);
+    this.#inFlight?.abort();
+  }
+
+  async #fetch(planned: Fetch): Promise<void> {
+    const controller = new AbortController();
+    this.#inFlight = controller;
+    const report = await new Promise<() => TetoEvent | null>((resolve) => {
+      const fail = (error: unknown): void => resolve(() => this.#engine.fetchFailed(messageOf(error)));
+      this.#timer = idlyAfter(planned.timeoutMs, () => fail("timed out"));
+      this.#get(planned, controller.signal).then(resolve, fail);
+    });
+    this.stop();
+    this.#inFlight = undefined;
+    if (this.#client.closed) return;
+    const event = report();
+    this.#client.fetchEnded.ring();
+    this.#client.wake();
+    this.#client.passOn(event);
+  }
+
+  async #get({ url, etag, maxBytes }: Fetch, signal: AbortSignal): Promise<() => TetoEvent | null> {
+    const { platform, options } = this.#client;
+    const fetch = options.configFetch ?? platform.configFetch ?? this.#client.plainFetch;
+    // In a browser any header would cause a preflight. Its cache adds `If-None-Match` by itself.
+    const init: RequestInit = platform.configFetch
+      ? { signal, redirect: "manual", headers: etag ? { "if-none-match": etag } : {} }
+      : { signal, cache: "no-cache", credentials: "omit", referrerPolicy: "no-referrer" };
+    for (let nth = 1; ; nth++) {
+      const response = await fetch(url, init);
+      const { status, headers, redirected } = response;
+      const next = [301, 302, 303, 307, 308].includes(status) && headers.get("location");
+      url = next ? new URL(next, url).href : response.url;
+      const refusal = (next || redirected) && this.#engine.redirectRefusal(url, nth);
+      if (refusal) throw refusal;
+      if (!next) {
+        const read = { body: NOTHING };
+        // An error's body is left unread: a broken one must not cost us its `Retry-After`.
+        if (response.ok) await readWhile(response, read, () => read.body.length <= maxBytes);
+        return () => this.#engine.fetched(status, headers, read.body.subarray(0, maxBytes + 1));
+      }
+    }
+  }
+}

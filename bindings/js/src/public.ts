@@ -1,0 +1,2 @@
+export { AttemptFailure, type AttemptFailureOptions, outcomeOf, TetoError } from "./results.js";
+export type * from "./types.js";

@@ -1,0 +1,45 @@
+// How an app learns the way that a call ended.
+
+import type { FailureKind, Outcome } from "./types.js";
+
+const outcomes = new WeakMap<object, Outcome>();
+
+/** How the call ended that gave this response, reply or error. Undefined if it did not come from Teto. */
+export function outcomeOf(result: unknown): Outcome | undefined {
+  return outcomes.get(result as object);
+}
+
+export function withOutcome<T>(result: T, outcome: Outcome): T {
+  if (Object(result) === result) outcomes.set(result as object, outcome);
+  return result;
+}
+
+/** No response came. It is a `TypeError`, like the failures of `fetch`, and `cause` is the transport's error. */
+export class TetoError extends TypeError {
+  override readonly name = "TetoError";
+  readonly outcome: Outcome;
+
+  constructor(message: string, outcome: Outcome, options?: ErrorOptions) {
+    super(message, options);
+    this.outcome = outcome;
+    withOutcome(this, outcome);
+  }
+}
+
+export interface AttemptFailureOptions extends ErrorOptions {
+  /** Promises that no server took the request, which makes even a POST safe to send again. */
+  neverLeft?: boolean | undefined;
+}
+
+/** Thrown by a transport to say what went wrong. Any other error counts as `network`, possibly sent. */
+export class AttemptFailure extends Error {
+  override readonly name = "AttemptFailure";
+  readonly kind: FailureKind;
+  readonly neverLeft: boolean;
+
+  constructor(kind: FailureKind, options?: AttemptFailureOptions) {
+    super(kind, options);
+    this.kind = kind;
+    this.neverLeft = !!options?.neverLeft;
+  }
+}

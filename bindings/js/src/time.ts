@@ -1,0 +1,64 @@
+// Clocks and timers.
+
+/** A longer timer would fire at once. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const SLEEP_MS = 1000;
+
+let lastGap = Number.POSITIVE_INFINITY;
+let slept = 0;
+
+export const clock = {
+  /** `performance.now()` may stop while the device sleeps. The wall clock then runs ahead, and that is added. */
+  steadyMs(): number {
+    const awake = performance.now();
+    const gap = Date.now() - awake;
+    if (gap - lastGap > SLEEP_MS) slept += gap - lastGap;
+    lastGap = gap;
+    return awake + slept;
+  },
+  unixMs: (): number => Date.now(),
+};
+
+export type Timer = ReturnType<typeof setTimeout>;
+
+export function after(ms: number, then: () => void): Timer {
+  return setTimeout(then, Math.min(ms, LONGEST_TIMER_MS));
+}
+
+/** It does not keep Node alive. */
+export function idlyAfter(ms: number, then: () => void): Timer {
+  const timer = after(ms, then);
+  (timer as { unref?: () => void }).unref?.();
+  return timer;
+}
+
+/** Waits for `work`, but no longer than `ms`. Node stays alive meanwhile. */
+export function atMost<T>(ms: number, work: Promise<T>): Promise<T | undefined> {
+  return new Promise((resolve, reject) => {
+    const timer = after(ms, () => resolve(undefined));
+    work.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
+}
+
+/** Lets waits be cut short, all at once. */
+export class Alarm {
+  readonly #sleepers = new Set<() => void>();
+
+  sleep(ms: number, signal?: AbortSignal): Promise<void> {
+    return new Promise((resolve) => {
+      const wake = (): void => {
+        clearTimeout(timer);
+        this.#sleepers.delete(wake);
+        signal?.removeEventListener("abort", wake);
+        resolve();
+      };
+      const timer = after(signal?.aborted ? 0 : ms, wake);
+      this.#sleepers.add(wake);
+      signal?.addEventListener("abort", wake);
+    });
+  }
+
+  ring(): void {
+    for (const wake of this.#sleepers) wake();
+  }
+}

@@ -1,0 +1,48 @@
+// Runs in the browser that `TETO_BROWSER` names.
+
+import { after, test } from "node:test";
+import everywhere from "./everywhere/index.js";
+import crossOrigin from "./page/cross-origin.js";
+import tabs from "./page/tabs.js";
+import { runWithKit, same } from "./support/kit.js";
+import { isFirefox, launch, listen, sendFile } from "./support/launch.js";
+import { stage } from "./support/scripted.js";
+
+const program = process.env.TETO_BROWSER ?? "";
+const browser = await launch(program);
+const site = await listen((request, response) => {
+  const { pathname, searchParams } = new URL(request.url, "http://localhost");
+  if (pathname === "/echo") return response.end(JSON.stringify(request.headers));
+  if (searchParams.has("csp")) response.setHeader("content-security-policy", searchParams.get("csp"));
+  const send = () => sendFile(request, response, new URL("../", import.meta.url));
+  setTimeout(send, Number(searchParams.get("delay")));
+});
+after(async () => {
+  await browser.close();
+  site.close();
+});
+
+/** A tab with `library` loaded by a plain module script. An error that nothing caught fails the test. */
+async function openTab(context, query = "") {
+  const [page, uncaught] = [await browser.newPage(), []];
+  page.on("pageerror", (error) => uncaught.push(String(error)));
+  context.after(() => page.close().then(() => same(uncaught, [])));
+  await page.goto(`${site.url}/${query}`);
+  await page.addScriptTag({ type: "module", url: "/test/page/load.js" });
+  await page.waitForFunction(() => globalThis.library);
+  return page;
+}
+
+test("in a page", async (context) => {
+  const [page, servers] = [await openTab(context), stage()];
+  for (const [name, run] of Object.entries(servers)) await page.exposeFunction(name, run);
+  for (const name of Object.keys({ ...everywhere, ...crossOrigin })) {
+    await context.test(name, { timeout: 60_000 }, () => page.evaluate((name) => globalThis.runTest(name), name));
+  }
+});
+
+for (const [name, run] of Object.entries(tabs(isFirefox(program)))) {
+  test(name, { timeout: 60_000 }, (context) =>
+    runWithKit(run, { openTab: (query) => openTab(context, query) }, stage()),
+  );
+}

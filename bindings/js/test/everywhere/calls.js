@@ -1,0 +1,143 @@
+import { eventually, has, rejection, same } from "../support/kit.js";
+
+export default {
+  async "an HTTP error resolves with the last real response"({ client, serve, ended }) {
+    const api = await serve([{ status: 500 }, { status: 503, body: { why: "full" }, headers: { "x-own": "1" } }]);
+    const { fetch } = await client();
+    const response = await fetch(`${api.url}/a?b#c`);
+    same([response instanceof Response, response.url, response.status], [true, `${api.url}/a?b`, 503]);
+    same([ended(response), ended(response.clone().clone())], ["attempts_exhausted 4", "attempts_exhausted 4"]);
+    same([response.headers.get("x-own"), response.bodyUsed, await response.json()], ["1", false, { why: "full" }]);
+    same(await api.header("x-tentativa"), ["0", "1", "2", "3"]);
+  },
+
+  async "no response is a typed error that holds no query"({ client, serve, events, TetoError }) {
+    const api = await serve([{ reset: true }]);
+    const error = await rejection((await client()).fetch(`${api.url}/pay?card=4111`, { method: "POST", body: "x" }));
+    same([error instanceof TetoError, error instanceof TypeError, error.cause instanceof Error], [true, true, true]);
+    same(error.message, `POST ${api.url}/pay: unsafe_to_retry after 1 attempt (network)`);
+    same([error.outcome.mayHaveBeenProcessed, JSON.stringify(events).includes("4111")], [true, false]);
+  },
+
+  async "an abort rejects with its reason before, during and between attempts"({ client, serve, events, ended }) {
+    const teto = await client();
+    const early = await serve([{}]);
+    same(await rejection(teto.fetch(early.url, { signal: AbortSignal.abort("enough") })), "enough");
+    same(await early.count(), 0);
+
+    const silent = await serve([{ silence: true }]);
+    const waiting = await serve([{ status: 503, headers: { "retry-after": "15" } }]);
+    for (const [api, isThere] of [
+      [silent, () => silent.count()],
+      [waiting, () => events.some((event) => event.type === "retry")],
+    ]) {
+      const [controller, reason] = [new AbortController(), new Error("the user left")];
+      const call = rejection(teto.fetch(new Request(api.url, { signal: controller.signal })));
+      await eventually(isThere);
+      controller.abort(reason);
+      same([(await call) === reason, ended(reason), await api.count()], [true, "cancelled 1", 1]);
+    }
+    await eventually(async () => (await silent.seen()).dropped);
+  },
+
+  async "bad arguments are refused as fetch refuses them"({ client, serve, outcomeOf }) {
+    const [teto, api] = [await client(), await serve([{}])];
+    for (const init of [{ body: "in a GET" }, { headers: { "a b": "c" } }, { method: "TRACE" }]) {
+      const [ours, theirs] = [await rejection(teto.fetch(api.url, init)), await rejection(fetch(api.url, init))];
+      same([ours.name, outcomeOf(ours)], [theirs.name, undefined]);
+    }
+    for (const [options, field] of [
+      [{ maxAttempts: 0 }, "`maxAttempts`"],
+      [{ deadline: 5 }, "`deadline` is not a known field"],
+      [{ deadlineMs: Number.NaN }, "`deadlineMs` must be a number"],
+      [{ priority: "urgent" }, "critical, normal or sheddable"],
+    ]) {
+      has(await rejection(teto.fetch(api.url, { teto: options })), field);
+    }
+    same(await api.count(), 0);
+  },
+
+  async "a mistake in the options is named as the app wrote it"({ client }) {
+    for (const [options, field] of [
+      [{ policy: { maxAttempts: 0 } }, "`policy.maxAttempts`"],
+      [{ policy: { max_atempts: 2 } }, "`policy.max_atempts`"],
+      [{ rules: [{ when: { pathPrefix: "/a*" }, set: {} }] }, "`rules[0].when.pathPrefix`"],
+      [{ configURL: "https://config.example.com" }, "`configURL`"],
+      [{ configUrl: "http://config.example.com" }, "`configUrl` must be https"],
+      [{ onevent() {} }, "`onevent`"],
+      [{ sign: "secret" }, "`sign` must be a function"],
+      [{ maxBodyBytes: -1 }, "`maxBodyBytes`"],
+      [{ version: undefined }, "`version`"],
+      [{ version: 2.3 }, "`version`"],
+    ]) {
+      const error = await rejection(client(options));
+      same(error.name, "TypeError");
+      has(error, field);
+    }
+  },
+
+  async "a time too long for a timer does not fire at once"({ client, serve, ended }) {
+    const api = await serve([{ delayMs: 50 }]);
+    const teto = { deadlineMs: Number.POSITIVE_INFINITY, attemptTimeoutMs: 2 ** 32 };
+    same(ended(await (await client()).fetch(api.url, { teto })), "success 1");
+  },
+
+  async "a device that slept through the deadline does not retry"({ client, serve, ended }) {
+    const api = await serve([{ status: 503 }]);
+    const { now } = Date;
+    const onEvent = ({ type }) => {
+      if (type === "retry") Date.now = () => now() + 8 * 3_600_000;
+    };
+    try {
+      same(ended(await (await client({ onEvent, policy: { minDelayMs: 10 } })).fetch(api.url)), "deadline 1");
+    } finally {
+      Date.now = now;
+    }
+  },
+
+  async "a bypass, or a URL that is not HTTP, is sent once as it is"({ client, serve, events, ended }) {
+    const [teto, api] = [await client(), await serve([{ status: 503 }])];
+    same(ended(await teto.fetch(api.url, { teto: { bypass: true } })), "not_retryable 1");
+    const response = await teto.fetch("data:,hello");
+    same([ended(response), await response.text()], ["success 1", "hello"]);
+    same([await api.header("x-teto"), events], [[null], []]);
+  },
+
+  async "as the global fetch it wraps neither itself nor an earlier client"({ client, serve }) {
+    const [api, plain] = [await serve([{ status: 503 }]), globalThis.fetch];
+    try {
+      globalThis.fetch = (await client()).fetch;
+      globalThis.fetch = (await client()).fetch;
+      await fetch(api.url);
+    } finally {
+      globalThis.fetch = plain;
+    }
+    same(await api.count(), 4);
+  },
+
+  async "the caller's request options reach every attempt"({ client, serve }) {
+    const [api, made] = [await serve([{ status: 503 }, {}]), []];
+    const spy = (input, init) => {
+      const { credentials, referrerPolicy, cache } = new Request(input, init);
+      made.push([credentials, referrerPolicy, cache, init.next]);
+      return fetch(input, init);
+    };
+    const request = new Request(api.url, { credentials: "omit", referrerPolicy: "no-referrer", cache: "no-store" });
+    const init = { referrerPolicy: "origin", next: { tags: ["orders"] } };
+    await (await client({ fetch: spy })).fetch(request, init);
+    same(made, Array(2).fill(["omit", "origin", "no-store", init.next]));
+    same(request.headers.has("x-teto"), false);
+  },
+
+  async "rules and options show in explain and on the wire"({ client, serve }) {
+    const rules = [{ when: { method: "POST", operation: ["pay"] }, set: { maxAttempts: 2 } }];
+    const [teto, api] = [await client({ rules }), await serve([{ status: 503 }])];
+    const request = new Request(api.url, { method: "POST", body: "x" });
+    const init = { teto: { operation: "pay", priority: "critical", generateIdempotencyKey: true } };
+    same(teto.explain(request, init).settings.max_attempts, { value: "2", source: "app rules[0]" });
+    await teto.fetch(request, init);
+    const keys = await api.header("idempotency-key");
+    same([keys.length, keys[0].length, keys[1]], [2, 36, keys[0]]);
+    has(await api.header("x-teto"), 'op="pay", priority="critical"');
+  },
+};

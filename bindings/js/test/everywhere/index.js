@@ -1,0 +1,8 @@
+// The tests that run in Node and in each browser.
+
+import bodies from "./bodies.js";
+import calls from "./calls.js";
+import config from "./config.js";
+import hooks from "./hooks.js";
+
+export default { ...calls, ...bodies, ...hooks, ...config };

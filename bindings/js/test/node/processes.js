@@ -1,0 +1,92 @@
+import { execFile } from "node:child_process";
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { has, same } from "../support/kit.js";
+
+const SHOP = { app: "shop", version: "1", policy: { baseDelayMs: 1 } };
+
+/** Shorter than a config fetch may take, so that a process which waits for one fails. */
+const TIMEOUT_MS = 9000;
+
+async function script(code, entry = "node.js") {
+  const source = `import { createTeto, outcomeOf } from "${new URL(`../../dist/${entry}`, import.meta.url)}"; ${code}`;
+  const words = ["--input-type=module", "--eval", source];
+  const { stdout, stderr } = await promisify(execFile)(process.execPath, words, { timeout: TIMEOUT_MS });
+  same(stderr, "");
+  return stdout.trim();
+}
+
+const withClient = (options, code) => script(`const teto = await createTeto(${JSON.stringify(options)}); ${code}`);
+
+function inFolder(test) {
+  return async (kit) => {
+    const stateDir = mkdtempSync(join(tmpdir(), "teto-"));
+    await test({ ...kit, stateDir }).finally(() => rmSync(stateDir, { recursive: true, maxRetries: 5 }));
+  };
+}
+
+export default {
+  "a client that is never closed keeps no process alive": inFolder(async ({ serve, stateDir }) => {
+    for (const reply of [{ body: { schema: 1 } }, { silence: true }, { body: "{", stall: true }, { reset: true }]) {
+      const [config, api] = [await serve([reply]), await serve([{ delayMs: 200 }])];
+      const call = `console.log((await teto.fetch("${api.url}")).status)`;
+      same(await withClient({ ...SHOP, configUrl: config.url, stateDir }, call), "200");
+    }
+  }),
+
+  async "a refresh that is awaited does keep it alive"({ serve }) {
+    const config = await serve([{ body: { schema: 1, revision: 5 }, delayMs: 200 }]);
+    same(await withClient({ ...SHOP, configUrl: config.url }, "console.log(await teto.refresh())"), "5");
+  },
+
+  "a process that exits at once has stored what it spent": inFolder(async ({ serve, stateDir }) => {
+    const api = await serve([{ status: 503 }]);
+    const call = `console.log(outcomeOf(await teto.fetch("${api.url}")).attempts); process.exit()`;
+    const run = () => withClient({ ...SHOP, stateDir }, call);
+    same([await run(), await run(), await run()], ["4", "3", "1"]);
+    same(readdirSync(stateDir).sort(), ["budget.json", "install.json"]);
+  }),
+
+  "processes that share a folder keep each other's pools": inFolder(async ({ serve, stateDir }) => {
+    const apis = await Promise.all([1, 2, 3].map(() => serve([{ status: 503 }])));
+    const call = ({ url }) => withClient({ ...SHOP, stateDir }, `await teto.fetch("${url}"); await teto.close()`);
+    await Promise.all(apis.map(call));
+    const { pools } = JSON.parse(readFileSync(join(stateDir, "budget.json")));
+    same(Object.keys(pools).sort(), apis.map(({ url }) => url).sort());
+  }),
+
+  "what a crash left in the folder is an event at most": inFolder(async ({ client, events, stateDir }) => {
+    mkdirSync(join(stateDir, "writing"));
+    writeFileSync(join(stateDir, "install.json"), "\0\0");
+    await (await client({ stateDir })).close();
+    has(
+      events.map((event) => event.message),
+      "install.json: it is corrupt",
+    );
+    same(JSON.parse(readFileSync(join(stateDir, "install.json"))).format, 1);
+
+    await (await client({ stateDir: join(stateDir, "install.json", "inside") })).close();
+    has(events.at(-1).message, "ENOTDIR");
+  }),
+
+  async "importing either entry on a server does nothing"() {
+    const report = "console.log(typeof createTeto, process.getActiveResourcesInfo().includes('Timeout'))";
+    for (const entry of ["node.js", "browser.js"]) same(await script(report, entry), "function false");
+  },
+
+  async "without its WASM each call goes out once, signed, and an event says why"({ serve }) {
+    const api = await serve([{ status: 503 }]);
+    const printed = await script(`
+      const onEvent = ({ type, message }) => console.log(type, message);
+      const sign = ({ headers }) => headers.set("authorization", "signed");
+      const teto = await createTeto({ app: "shop", version: "1", wasm: "no-such.wasm", onEvent, sign });
+      const response = await teto.fetch("${api.url}", { method: "PUT", body: "x", teto: { wholeBody: true } });
+      console.log(response.status, outcomeOf(response).attempts, teto.status().lastError);
+      await teto.close();`);
+    has(printed, "engine_unavailable each call goes out once, because the engine is not loaded: ENOENT");
+    has(printed, "503 1 ENOENT");
+    same(await api.each(({ headers, body }) => headers.authorization + body), ["signedx"]);
+  },
+};

@@ -1,0 +1,59 @@
+import { getEventListeners } from "node:events";
+import { gzipSync } from "node:zlib";
+import { eventually, has, rejection, same } from "../support/kit.js";
+import { listen } from "../support/launch.js";
+
+export default {
+  async "a write whose server goes away after redirecting it is not sent again"({ client, ended }) {
+    let writes = 0;
+    const { url, server } = await listen((_, response) => {
+      writes++;
+      server.close();
+      response.writeHead(303, { location: "/receipt", connection: "close" }).end();
+    });
+    const teto = await client();
+    const post = () => rejection(teto.fetch(url, { method: "POST", body: "x" })).then(ended);
+    same([await post(), writes, await post()], ["unsafe_to_retry 1", 1, "attempts_exhausted 4"]);
+  },
+
+  async "a redirect loop is not retried"({ client, serve, ended }) {
+    const api = await serve([{ status: 302, headers: { location: "/" } }]);
+    const error = await rejection((await client()).fetch(api.url));
+    same([ended(error), error.outcome.failure], ["not_retryable 1", "invalid_request"]);
+  },
+
+  async "Node re-sends a 421 once, and nothing else"({ client, serve }) {
+    const teto = await client({ policy: { maxAttempts: 1 } });
+    const counts = [];
+    for (const reply of [{ status: 421 }, { status: 408 }, { reset: true }]) {
+      const api = await serve([{}, reply]);
+      for (const _ of ["to open the connection", "on it"]) await teto.fetch(api.url).then((r) => r.text(), String);
+      counts.push((await api.count()) - 1);
+    }
+    same(counts, [2, 1, 1]);
+  },
+
+  async "a signal that lives long gathers no listeners"({ client, serve }) {
+    const [teto, api, { signal }] = [await client(), await serve([{ body: "ok" }]), new AbortController()];
+    for (let calls = 0; calls < 30; calls++) await (await teto.fetch(api.url, { signal })).text();
+    await eventually(() => {
+      gc();
+      return getEventListeners(signal, "abort").length < 3;
+    });
+  },
+
+  async "a gzipped document is read, and one that swells is refused"({ client }) {
+    const bodies = ['{"schema": 1, "revision": 2}', " ".repeat(50_000_000)].map((text) => gzipSync(text));
+    const config = await listen((_, response) =>
+      response.writeHead(200, { "content-encoding": "gzip" }).end(bodies[0]),
+    );
+    try {
+      const teto = await client({ configUrl: config.url });
+      same(await teto.refresh(), 2);
+      bodies.shift();
+      has(await rejection(teto.refresh()), "larger than");
+    } finally {
+      config.close();
+    }
+  },
+};

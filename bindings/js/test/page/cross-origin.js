@@ -1,0 +1,77 @@
+// Each scripted server has a port of its own, which makes it another origin.
+
+import { has, rejection, same } from "../support/kit.js";
+
+const BARE = { cors: { "access-control-allow-origin": "*" }, allowHeaders: false };
+
+export default {
+  async "an API that allows none of our headers keeps working, under the document"({ client, serve, ended }) {
+    const config = await serve([{ body: { schema: 1, policy: { max_attempts: 2 } } }]);
+    const api = await serve([{ status: 503 }, {}, { status: 503 }], BARE);
+    const teto = await client({ origins: undefined, configUrl: config.url });
+    await teto.refresh();
+    same([ended(await teto.fetch(api.url)), ended(await teto.fetch(api.url))], ["success 2", "attempts_exhausted 2"]);
+    same([(await api.seen()).preflights, await api.header("x-teto")], [0, Array(4).fill(null)]);
+  },
+
+  async "the page's own origin is stamped"({ client }) {
+    const headers = await (await (await client({ origins: undefined })).fetch("/echo")).json();
+    has(headers["x-teto"], 'app="shop", platform="web"');
+  },
+
+  async "an origin that is listed is stamped, and no other"({ client, serve }) {
+    const [ours, theirs] = [await serve([{ status: 503 }, {}]), await serve([{}], BARE)];
+    const teto = await client({ origins: [ours.url] });
+    await Promise.all([teto.fetch(ours.url), teto.fetch(theirs.url)]);
+    same([await ours.header("x-tentativa"), await theirs.header("x-tentativa")], [["0", "1"], [null]]);
+  },
+
+  async "a Retry-After that CORS hides gives way to the body's hint"({ client, serve, outcomeOf }) {
+    const reply = { status: 503, headers: { "retry-after": "90" }, body: { tentar_apos_s: 60 } };
+    const teto = await client({ origins: undefined });
+    const hint = async (cors) => outcomeOf(await teto.fetch((await serve([reply], cors)).url)).retryAfterMs;
+    same([await hint(BARE), await hint()], [60_000, 90_000]);
+  },
+
+  async "a 503 on the preflight is a network failure, under the cap"({ client, serve, ended }) {
+    const [teto, api] = [await client(), await serve([{}], { preflight: 503 })];
+    const [read, write] = [
+      await rejection(teto.fetch(api.url)),
+      await rejection(teto.fetch(api.url, { method: "POST" })),
+    ];
+    same([ended(read), read.outcome.failure, ended(write)], ["attempts_exhausted 4", "network", "unsafe_to_retry 1"]);
+    same([(await api.seen()).preflights, await api.count()], [5, 0]);
+  },
+
+  async "the config fetch has no preflight or cookie, and no cache answers it"({ client, serve }) {
+    const headers = { etag: '"7"', "cache-control": "max-age=600" };
+    const config = await serve(
+      [
+        { body: { schema: 1, revision: 7 }, headers },
+        { status: 304, headers },
+      ],
+      BARE,
+    );
+    // biome-ignore lint/suspicious/noDocumentCookie: Firefox has no other way
+    document.cookie = "session=1";
+    const teto = await client({ configUrl: config.url });
+    same([await teto.refresh(), await teto.refresh(), (await config.seen()).preflights], [7, 7, 0]);
+    same((await config.header("if-none-match")).slice(0, 2), [null, '"7"']);
+    same([...new Set(await config.header("cookie"))], [null]);
+  },
+
+  async "credentials go where the caller says"({ client, serve }) {
+    const cors = { "access-control-allow-origin": location.origin, "access-control-allow-credentials": "true" };
+    const api = await serve([{ headers: { "set-cookie": "cart=2" } }, { status: 503 }, {}], { cors });
+    const teto = await client();
+    for (const credentials of ["include", "include", "omit"]) await teto.fetch(api.url, { credentials });
+    const sent = (await api.header("cookie")).map((cookie) => !!cookie?.includes("cart=2"));
+    same(sent, [false, true, true, false]);
+  },
+
+  async "an opaque response is a success"({ client, serve, ended }) {
+    const api = await serve([{ status: 503 }], { cors: {} });
+    const response = await (await client()).fetch(api.url, { mode: "no-cors", teto: { wholeBody: true } });
+    same([response.type, ended(response)], ["opaque", "success 1"]);
+  },
+};

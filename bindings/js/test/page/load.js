@@ -1,0 +1,19 @@
+import * as library from "../../dist/browser.js";
+import everywhere from "../everywhere/index.js";
+import { runWithKit } from "../support/kit.js";
+import crossOrigin from "./cross-origin.js";
+
+const events = [];
+const usual = { version: "1", policy: { baseDelayMs: 1 }, onEvent: (event) => events.push(event.message) };
+
+Object.assign(globalThis, {
+  library,
+  events,
+  // The servers are driven through functions that the test's process has put on `globalThis`.
+  runTest: (name) => runWithKit({ ...everywhere, ...crossOrigin }[name], library, globalThis),
+  async start(options) {
+    globalThis.teto = await library.createTeto({ ...usual, ...options });
+  },
+  attempts: async (url, init) =>
+    library.outcomeOf(await globalThis.teto.fetch(url, init).catch((error) => error)).attempts,
+});

@@ -1,0 +1,112 @@
+// Tests that drive whole tabs from outside. `start`, `attempts` and `events` are what `load.js` puts in each.
+
+import { BRAKE, eventually, has, same, sleep } from "../support/kit.js";
+
+const start = (tab, options) => tab.evaluate((options) => start(options), options);
+const attempts = (tab, url, init) => tab.evaluate((url, init) => attempts(url, init), url, init);
+const events = (tab) => tab.evaluate(() => events);
+
+export default (isFirefox) => ({
+  async "a new tab, or a worker, starts from what the others have stored"({ openTab, serve }) {
+    const config = await serve([{ body: { schema: 1, revision: 7 } }, { silence: true }]);
+    const [one, other] = [await serve([{ status: 503 }]), await serve([{ status: 503 }])];
+    const options = { app: "shared", configUrl: config.url, refresh: { staleAfterMs: 300_000 } };
+    const [first, second, third] = [await openTab(), await openTab(), await openTab()];
+    await start(first, options);
+    await eventually(() => first.evaluate(() => teto.status().revision));
+    await start(second, options);
+    same([await attempts(first, one.url), await attempts(second, other.url)], [4, 4]);
+    await Promise.all([first, second].map((tab) => tab.evaluate(() => teto.close())));
+
+    await start(third, options);
+    same([await third.evaluate(() => teto.status().revision), await attempts(third, one.url)], [7, 3]);
+    const inWorker = (message) => {
+      const worker = new Worker("/test/page/worker.js", { type: "module" });
+      worker.postMessage(message);
+      return new Promise((resolve) => worker.addEventListener("message", ({ data }) => resolve(data)));
+    };
+    same(await third.evaluate(inWorker, { options, url: other.url }), 3);
+  },
+
+  async "storage that is blocked, or never answers, leaves a client that works from memory"({ openTab, serve }) {
+    for (const [hangs, cause] of [
+      [false, "blocked by the user"],
+      [true, "does not answer"],
+    ]) {
+      const [tab, api] = [await openTab(), await serve([{ status: 503 }])];
+      await tab.evaluate((hangs) => {
+        IDBFactory.prototype.open = () => {
+          if (hangs) return {};
+          throw new DOMException("blocked by the user", "SecurityError");
+        };
+      }, hangs);
+      await start(tab, { app: "blocked" });
+      same([await attempts(tab, api.url), await attempts(tab, api.url)], [4, 3]);
+      has(await events(tab), cause);
+    }
+  },
+
+  async "a hidden tab does not poll, and refreshes on return"({ openTab, serve }) {
+    const config = await serve([{ body: { schema: 1, refresh: { interval_ms: 1000 } } }]);
+    const tab = await openTab();
+    await start(tab, { app: "hidden", configUrl: config.url });
+    await eventually(async () => (await config.count()) > 1);
+    await (await openTab()).bringToFront();
+    await eventually(() => tab.evaluate(() => document.hidden));
+    await tab.evaluate(() => teto.refresh());
+    const whileHidden = await config.count();
+    await sleep(3000);
+    same(await config.count(), whileHidden);
+    await tab.bringToFront();
+    await eventually(async () => (await config.count()) > whileHidden);
+  },
+
+  async "where the WASM cannot load, calls go out once each and an event says why"({ openTab, serve }) {
+    for (const [query, options, cause] of [
+      ["?csp=script-src 'self'", {}, "WebAssembly"],
+      ["", { wasm: "/missing.wasm" }, "status 404"],
+      ["", { wasm: "/a-page" }, "magic"],
+    ]) {
+      const [tab, api] = [await openTab(query), await serve([{ status: 503 }])];
+      await start(tab, { app: "bare", ...options });
+      same([await attempts(tab, api.url), await api.count()], [1, 1]);
+      has(await events(tab), "each call goes out once");
+      has(await events(tab), cause);
+    }
+  },
+
+  async "the manual's content security policy lets it load"({ openTab, serve }) {
+    const tab = await openTab("?csp=script-src 'self' 'wasm-unsafe-eval'");
+    await start(tab, { app: "strict" });
+    same(await attempts(tab, (await serve([{ status: 503 }])).url), 4);
+  },
+
+  async "a slow WASM holds no call up for long, and takes over when it comes"({ openTab, serve }) {
+    const [tab, config] = [await openTab(), await serve([{ body: { schema: 1, throttles: [BRAKE] } }])];
+    await start(tab, { app: "slow", wasm: "/dist/teto.wasm?delay=4000", configUrl: config.url });
+    has(await events(tab), "still loading");
+    await eventually(() => tab.evaluate(() => teto.status().throttles.length));
+  },
+
+  async "the browser's own re-sends are as the manual lists them"({ openTab, serve }) {
+    const tab = await openTab();
+    await start(tab, { app: "resends", policy: { maxAttempts: 1 } });
+    const counts = {};
+    for (const [name, reply] of Object.entries({
+      reset: { reset: true },
+      408: { status: 408 },
+      421: { status: 421 },
+    })) {
+      for (const method of ["GET", "POST"]) {
+        for (const reused of [false, true]) {
+          const api = await serve(reused ? [{}, reply] : [reply]);
+          const init = { method, teto: { wholeBody: true } };
+          if (reused) await attempts(tab, api.url, init);
+          await attempts(tab, api.url, init);
+          counts[name] = [...(counts[name] ?? []), (await api.count()) - Number(reused)];
+        }
+      }
+    }
+    same(counts, isFirefox ? {} : {});
+  },
+});

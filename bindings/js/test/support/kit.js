@@ -1,0 +1,53 @@
+// What the shared tests use. It imports nothing, so a page can load it.
+
+export const QUICK = { baseDelayMs: 1, maxDelayMs: 1, budget: { enabled: false } };
+export const BRAKE = { id: "b", limit: { max_attempts: 1 }, expires_at: "2999-01-01T00:00:00Z" };
+
+export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+export function same(actual, expected) {
+  const [got, wanted] = [JSON.stringify(actual), JSON.stringify(expected)];
+  if (got !== wanted) throw new Error(`wanted ${wanted}, got ${got}`);
+}
+
+export function has(text, part) {
+  if (!String(text).includes(part)) throw new Error(`wanted ${JSON.stringify(part)} in: ${text}`);
+}
+
+export function rejection(promise) {
+  const refuse = (value) => Promise.reject(new Error(`it resolved with ${value}`));
+  return promise.then(refuse, (error) => error);
+}
+
+export async function eventually(test) {
+  for (let tries = 0; !(await test()); tries++) {
+    if (tries > 500) throw new Error(`never true: ${test}`);
+    await sleep(20);
+  }
+}
+
+/** Runs one test with clients and servers of its own. */
+export async function runWithKit(test, library, stage) {
+  const clients = [];
+  const events = [];
+  const serve = async (replies, options) => {
+    const url = await stage.serve(replies, options);
+    const seen = () => stage.seen(url);
+    const each = async (pick) => (await seen()).requests.map(pick);
+    const count = async () => (await seen()).requests.length;
+    return { url, seen, each, count, header: (name) => each((request) => request.headers[name] ?? null) };
+  };
+  const client = async (options) => {
+    const onEvent = (event) => events.push(event);
+    const usual = { app: "shop", version: "2.3.1", origins: "*", policy: QUICK, storage: false, onEvent };
+    clients.push(await library.createTeto({ ...usual, ...options }));
+    return clients.at(-1);
+  };
+  const ended = (result) => `${library.outcomeOf(result).stop} ${library.outcomeOf(result).attempts}`;
+  try {
+    await test({ ...library, serve, client, events, ended });
+  } finally {
+    await Promise.all(clients.map((teto) => teto.close()));
+    await stage.closeAll();
+  }
+}

@@ -1,0 +1,39 @@
+// Starts a real browser, and serves it the package.
+
+import { readFile } from "node:fs/promises";
+import { createServer } from "node:http";
+import { basename, extname } from "node:path";
+import puppeteer from "puppeteer-core";
+
+const TYPES = { ".js": "text/javascript", ".wasm": "application/wasm" };
+
+export const isFirefox = (program) => /firefox/i.test(basename(program));
+
+export function launch(program, userDataDir) {
+  const quiet = ["--disable-gpu", "--disable-quic", "--disable-component-update", "--no-proxy-server"];
+  // Chromium refuses to sandbox itself as root.
+  const args = [...quiet, ...(process.getuid?.() === 0 ? ["--no-sandbox"] : [])];
+  return puppeteer.launch({
+    executablePath: program,
+    userDataDir,
+    ...(isFirefox(program) ? { browser: "firefox" } : { args, pipe: true }),
+  });
+}
+
+/** Answers with the file that the path names in `folder`, or else with an empty page. */
+export async function sendFile(request, response, folder) {
+  const { pathname } = new URL(request.url, "http://localhost");
+  const type = TYPES[extname(pathname)];
+  const body = type ? await readFile(new URL(`.${pathname}`, folder)).catch(() => null) : "<!doctype html>";
+  response.writeHead(body ? 200 : 404, { "content-type": type ?? "text/html" }).end(body);
+}
+
+export function listen(handler, port = 0) {
+  return new Promise((resolve, reject) => {
+    const server = createServer(handler).on("error", reject);
+    server.listen(port, "127.0.0.1", () => {
+      const close = () => server.close().closeAllConnections();
+      resolve({ url: `http://127.0.0.1:${server.address().port}`, close, server });
+    });
+  });
+}

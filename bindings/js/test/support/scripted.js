@@ -1,0 +1,60 @@
+// Loopback servers that answer from a script and record what they are sent. Unlike the scenarios' server, these
+// can be strict about CORS.
+
+import { buffer } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
+import { listen } from "./launch.js";
+
+const OPEN = { "access-control-allow-origin": "*", "access-control-expose-headers": "*" };
+
+/**
+ * A reply has `status`, `headers`, `body`, `delayMs`, and one of `reset`, `silence`, `stall` (the body never ends),
+ * `cut`, or `thenMs` with `more` (the rest comes late). The last reply repeats.
+ * `cors` replaces the CORS headers, and `preflight` is the status that a preflight gets.
+ */
+export async function scripted(replies, { cors = OPEN, preflight = 204, allowHeaders = true } = {}) {
+  const seen = { requests: [], preflights: 0, dropped: 0 };
+  const script = [...replies];
+  const served = await listen(async (request, response) => {
+    const { method, url, headers } = request;
+    if (headers["access-control-request-method"]) {
+      seen.preflights++;
+      const allowed = (allowHeaders && headers["access-control-request-headers"]) || "";
+      const allow = { "access-control-allow-headers": allowed, "access-control-allow-methods": "*" };
+      return response.writeHead(preflight, { ...cors, ...allow }).end();
+    }
+    const body = await buffer(request).catch(() => "");
+    seen.requests.push({ method, url, headers, body: body.toString("latin1") });
+    response.on("close", () => !response.writableFinished && seen.dropped++);
+    await play(script.length > 1 ? script.shift() : script[0], response, cors);
+  });
+  return { ...served, seen };
+}
+
+async function play(reply, response, cors) {
+  const text = typeof reply.body === "object" ? JSON.stringify(reply.body) : (reply.body ?? "");
+  await sleep(reply.delayMs ?? 0);
+  if (reply.reset) return response.socket.resetAndDestroy();
+  if (reply.silence) return;
+  response.writeHead(reply.status ?? 200, { "content-type": "application/json", ...cors, ...reply.headers });
+  if (!(reply.stall || reply.cut || reply.more)) return response.end(text);
+  response.write(text, () => reply.cut && response.destroy());
+  if (reply.more) await sleep(reply.thenMs).then(() => response.end(reply.more));
+}
+
+/** What a test may ask for. Each function takes and gives plain data. */
+export function stage() {
+  const servers = new Map();
+  return {
+    async serve(replies, options) {
+      const server = await scripted(replies, options);
+      servers.set(server.url, server);
+      return server.url;
+    },
+    seen: async (url) => servers.get(url).seen,
+    async closeAll() {
+      for (const server of servers.values()) server.close();
+      servers.clear();
+    },
+  };
+}

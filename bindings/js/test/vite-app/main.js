@@ -1,0 +1,8 @@
+import { createTeto } from "teto";
+
+const [configUrl, publicKey, url] = new URLSearchParams(location.search).getAll("argument");
+const lines = [];
+const onEvent = (event) => lines.push(event.message);
+const teto = await createTeto({ app: "shop", version: "2.3.1", configUrl, publicKeys: [publicKey], onEvent });
+await teto.fetch(url);
+document.body.append(Object.assign(document.createElement("output"), { textContent: lines.join("\n") }));

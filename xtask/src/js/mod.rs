@@ -1,0 +1,88 @@
+//! The JavaScript package. Its tests and drivers all run on the built files.
+
+mod outside;
+mod toolbox;
+mod wasm;
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use self::toolbox::{Browser, Toolbox};
+use crate::runtime;
+use crate::shell::{Run, root};
+
+const OTHER_CODE: &str = "../../tests/drivers/js ../../examples/web ../../examples/node";
+
+pub fn test_node() -> Result<()> {
+    let tools = build()?;
+    tools.program("biome", &format!("ci --error-on-warnings --config-path . . {OTHER_CODE}")).run()?;
+    tools.node("size.js").run()?;
+    tools.node("--expose-gc --test-reporter spec test/node.js").run()?;
+    install_driver(&tools, "node")?;
+    runtime::scenarios("node")?;
+    outside::node_script(&tools, &pack(&tools)?)
+}
+
+pub fn test_browser() -> Result<()> {
+    let tools = build()?;
+    for browser in [Browser::CHROMIUM, Browser::FIREFOX] {
+        let mut tests = tools.node("--test-reporter spec test/browser.js");
+        tests.env("TETO_BROWSER", browser.find()?).run()?;
+    }
+    install_driver(&tools, "browser")?;
+    runtime::scenarios("browser")?;
+    outside::vite_app(&tools, &pack(&tools)?)
+}
+
+pub fn package() -> Result<()> {
+    println!("{}", pack(&build()?)?.display());
+    Ok(())
+}
+
+pub fn build_node_driver() -> Result<()> {
+    install_driver(&build()?, "node")
+}
+
+pub fn build_browser_driver() -> Result<()> {
+    install_driver(&build()?, "browser")
+}
+
+pub fn check_size() -> Result<()> {
+    build()?.node("size.js").run()
+}
+
+/// Serves the example page, with a flaky API and a config server, until interrupted.
+pub fn serve_example() -> Result<()> {
+    let tools = build()?;
+    let server = runtime::servers()?.join("teto-config");
+    tools.node("../../examples/web/serve.js").current_dir(folder()).arg(server).arg(root()).run()
+}
+
+fn folder() -> PathBuf {
+    root().join("bindings/js")
+}
+
+fn build() -> Result<Toolbox> {
+    let tools = Toolbox::new()?;
+    wasm::generate(&tools)?;
+    tools.program("tsc", "").run()?;
+    tools.node("build.js").run()?;
+    Ok(tools)
+}
+
+fn pack(tools: &Toolbox) -> Result<PathBuf> {
+    let dist = root().join("dist");
+    fs::create_dir_all(&dist)?;
+    let name = tools.npm("pack --silent --pack-destination").arg(&dist).text()?;
+    Ok(dist.join(name.trim()))
+}
+
+fn install_driver(tools: &Toolbox, runtime: &str) -> Result<()> {
+    let script = root().join(format!("tests/drivers/js/{runtime}.js"));
+    let browser = if runtime == "browser" { Some(Browser::CHROMIUM.find()?) } else { None };
+    let words = [Some(&tools.node), Some(&script), browser.as_ref()];
+    runtime::install_driver(runtime, &words.into_iter().flatten().map(OsStr::new).collect::<Vec<_>>())
+}
