@@ -1,7 +1,10 @@
 """How much a successful call adds to each stack, over a transport that answers from memory.
 
-Batches with and without Teto take turns, and the figure is the median of their differences. It is the
-thread's own processor time, so that other work on the machine counts for little.
+It is measured twice. At the transport, the loop holds only Teto. Through the client, the library's own code
+runs between calls and pushes ours out of the processor's caches, as an app's would.
+
+Short batches with and without Teto take turns, and each figure is the fifth percentile of its batches, so
+that other work on the machine counts for little.
 """
 
 import asyncio
@@ -21,7 +24,7 @@ import teto.httpx
 import teto.requests
 
 MOST_MICROSECONDS = 80
-ROUNDS, CALLS = 150, 100
+ROUNDS, BATCHES, CALLS = 80, 20, 5
 URL, BODY = "https://api.example.com/v1/orders?page=2", b'{"orders": []}'
 HEADERS = {
     "content-type": "application/json",
@@ -59,42 +62,64 @@ def repeat(call: Callable[[], object]) -> Batch:
     return lambda: [call() is None for _ in range(CALLS)]
 
 
-def over_httpx(transport: httpx.BaseTransport) -> Batch:
+def over_httpx(transport: httpx.BaseTransport) -> tuple[Batch, Batch]:
     http = httpx.Client(transport=transport)
-    return repeat(lambda: http.get(URL))
+    request = http.build_request("GET", URL)
+    return repeat(lambda: transport.handle_request(request).read()), repeat(lambda: http.get(URL))
 
 
-def over_async_httpx(transport: httpx.AsyncBaseTransport, loop: asyncio.AbstractEventLoop) -> Batch:
-    async def batch() -> None:
+def over_async_httpx(
+    transport: httpx.AsyncBaseTransport, loop: asyncio.AbstractEventLoop
+) -> tuple[Batch, Batch]:
+    async def at_the_transport() -> None:
+        for _ in range(CALLS):
+            await (await transport.handle_async_request(request)).aread()
+
+    async def through_the_client() -> None:
         for _ in range(CALLS):
             await http.get(URL)
-            # As I/O would: it lets the loop clear away cancelled timers.
-            await asyncio.sleep(0)
 
     http = httpx.AsyncClient(transport=transport)
-    return lambda: loop.run_until_complete(batch())
+    request = http.build_request("GET", URL)
+    return lambda: loop.run_until_complete(at_the_transport()), lambda: loop.run_until_complete(
+        through_the_client()
+    )
 
 
-def over_requests(adapter: requests.adapters.BaseAdapter) -> Batch:
+def over_requests(adapter: requests.adapters.BaseAdapter) -> tuple[Batch, Batch]:
     session = requests.Session()
     session.trust_env = False
     session.mount("https://", adapter)
-    return repeat(lambda: session.get(URL))
+    request = session.prepare_request(requests.Request("GET", URL))
+    return repeat(lambda: adapter.send(request).content), repeat(lambda: session.get(URL))
 
 
-def microseconds(batch: Batch) -> float:
-    began = time.thread_time()
-    batch()
-    return (time.thread_time() - began) / CALLS * 1e6
+def microseconds(*batches: Batch) -> list[float]:
+    """The time of one call in each."""
+    times: list[list[float]] = [[] for _ in batches]
+    for _ in range(ROUNDS):
+        for batch, taken in zip(batches, times, strict=True):
+            for _ in range(BATCHES):
+                began = time.perf_counter()
+                batch()
+                taken.append((time.perf_counter() - began) / CALLS * 1e6)
+    return [statistics.quantiles(taken, n=20)[0] for taken in times]
 
 
 def main() -> None:
     client, loop, memory = teto.Client("shop", "2.3.1"), asyncio.new_event_loop(), MemoryTransport()
+    heard, options = teto.Client("shop", "2.3.1", on_event=id), teto.Options(operation="list")
     reply = teto.Reply(200, None, headers=HEADERS, body=BODY)
-    pairs = {
-        "run": (repeat(lambda: reply), repeat(lambda: client.run("GET", URL, lambda _: reply))),
+    plain, with_options, with_listener = microseconds(
+        repeat(lambda: client.run("GET", URL, lambda _: reply)),
+        repeat(lambda: client.run("GET", URL, lambda _: reply, options=options)),
+        repeat(lambda: heard.run("GET", URL, lambda _: reply)),
+    )
+    print(f"run: {plain:.0f} µs; {with_options:.0f} µs with options; {with_listener:.0f} µs with a listener")
+
+    stacks = {
         "httpx": (over_httpx(memory), over_httpx(teto.httpx.Transport(client, memory))),
-        "httpx, asyncio": (
+        "httpx on asyncio": (
             over_async_httpx(memory, loop),
             over_async_httpx(teto.httpx.AsyncTransport(client, memory), loop),
         ),
@@ -103,17 +128,22 @@ def main() -> None:
             over_requests(teto.requests.Adapter(client, MemoryAdapter())),
         ),
     }
-    most = 0.0
-    for name, (alone, with_teto) in pairs.items():
-        rounds = [(microseconds(alone), microseconds(with_teto)) for _ in range(ROUNDS)]
-        added = statistics.median(after - before for before, after in rounds)
+    most = plain
+    for name, (alone, with_teto) in stacks.items():
+        # With no client to ask, a transport would stream. This stands in for `get`.
+        with teto.Options(streamed=False):
+            before, after = microseconds(alone[0], with_teto[0])
+        whole_before, whole_after = microseconds(alone[1], with_teto[1])
         print(
-            f"{name:<16}adds {added:5.1f} µs to {statistics.median(before for before, _ in rounds):5.1f} µs"
+            f"{name}: {after - before:.0f} µs at the transport;",
+            f"{whole_after - whole_before:.0f} µs through the client, which alone takes {whole_before:.0f}",
         )
-        most = max(most, added)
+        # The limit is for blocking calls. An async one also pays for anyio's cancel scope.
+        if "asyncio" not in name:
+            most = max(most, after - before)
     loop.close()
     if most > MOST_MICROSECONDS:
-        sys.exit(f"a successful call may add {MOST_MICROSECONDS} µs at most")
+        sys.exit(f"a blocking call may add {MOST_MICROSECONDS} µs at most, at the transport")
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ class Attempt:
     connect_timeout: float
 
 
-@dataclass
+@dataclass(slots=True)
 class Reply(Generic[T]):
     """A response, around whatever value the caller should get."""
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 from . import _crossings, events
 from ._attempts import AttemptResult, Failure, Reply, Verdict
 from ._errors import SetupError, SetupFault
-from ._exchange import LIMITS, Described
+from ._exchange import LIMITS, Described, Stamps
 from ._limit import Limit
 from ._native import teto_ffi as ffi
 from ._observer import read_event
@@ -33,16 +33,16 @@ class Call(Generic[T]):
     """Each method that talks to the engine returns the next step, or None once `outcome` is set."""
 
     outcome: Outcome
-    reply: Reply[T] | None = None
-    """The last whole response."""
-    failure: Failure | None = None
-    """Of the last attempt."""
     is_not_http = False
     """The engine refused the URL. A transport may still know what to do with it."""
 
     def __init__(
         self, client: "Client", method: str, url: str, options: Options, after: Redirect | None = None
     ) -> None:
+        self.reply: Reply[T] | None = None
+        """The last whole response."""
+        self.failure: Failure | None = None
+        """Of the last attempt."""
         runtime = client._runtime.here()
         self.client, self.wakeups, self._engine = client, runtime.wakeups, runtime.engine
         self._id, self._url, self._after = next(_ids), url, after
@@ -64,13 +64,13 @@ class Call(Generic[T]):
         head = f"{self._method}\n{self._url}\n".encode(errors="replace") + header_lines
         self.wakeup_seen, self._began = self.wakeups.last, monotonic()
         try:
-            if self.options is NO_OPTIONS:
-                turn = _crossings.begin(self._engine, self._id, head, replayable)
-            else:
-                turn = self._engine.begin_with(self._id, head, replayable, self.options._native)
+            turn = _crossings.begin(self._engine, self._id, head, replayable, self.options._packed)
         except SetupFault as fault:
             self.is_not_http = fault.field == "url"
             raise SetupError(fault.field, fault.detail) from None
+        if isinstance(turn, Send):
+            self._asked_at = self._began
+            return turn
         return self._take(turn)
 
     def next(self) -> ffi.Step | None:
@@ -84,15 +84,12 @@ class Call(Generic[T]):
     def time_left(self, wait: Wait) -> float:
         return max(0, self._asked_at + wait.ms / 1000 - monotonic())
 
-    def plan(self, send: Send) -> tuple[int, dict[str, str], Limit]:
+    def plan(self, send: Send) -> tuple[int, Stamps, Limit]:
         """The attempt's number, headers and limit."""
-        stamps = {}
-        for line in send.headers.splitlines():
-            name, _, value = line.partition(":")
-            stamps[name] = value
+        stamps = _stamps(send.headers)
         timeout = send.timeout_ms / 1000
         if self._after is not None:
-            self._after.restamp(stamps, send.number)
+            stamps = self._after.restamp(stamps, send.number)
             if self.reply is None and self.failure is None:
                 timeout = min(timeout, self._after.attempt_left)
         self._planned = send.number, stamps, Limit(self._asked_at + timeout, send.connect_timeout_ms / 1000)
@@ -113,7 +110,8 @@ class Call(Generic[T]):
         attempts = _crossings.answered(self._engine, self._id, result.status, lines, body, redirected)
         if attempts == 0:
             return self.next()
-        self._stop(_success(attempts, result.status))
+        outcome = _success(attempts, result.status)
+        self.outcome = outcome if self._after is None else self._after.total(outcome)
         return None
 
     def cancel(self, error: BaseException) -> None:
@@ -183,6 +181,12 @@ class Call(Generic[T]):
             raise TypeError(
                 f"the classifier must return a teto.Verdict or None, not {type(verdict).__name__}"
             )
+
+
+@functools.lru_cache(maxsize=64)
+def _stamps(lines: str) -> Stamps:
+    """Most first attempts have the same ones."""
+    return dict(line.split(":", 1) for line in lines.splitlines())
 
 
 @functools.lru_cache(maxsize=64)

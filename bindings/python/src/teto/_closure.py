@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 from ._attempts import Attempt, Failure, Reply
 from ._call import Call
 from ._errors import CallError
-from ._exchange import header_lines
+from ._exchange import Stamps, header_lines
 from ._limit import Limit
 from ._options import NO_OPTIONS
 from ._outcome import FailureKind, Outcome, attach
@@ -38,16 +38,16 @@ class _Closure(Generic[R]):
     def lines(self, headers: Mapping[str, str]) -> bytes:
         return header_lines(headers.items())
 
-    def _attempt(self, number: int, stamps: dict[str, str], limit: Limit) -> Attempt:
+    def _attempt(self, number: int, stamps: Stamps, limit: Limit) -> Attempt:
         headers = {name: value for name, value in self._headers.items() if name.lower() not in stamps}
         timeout, connect_timeout = limit.cut(None), limit.cut_connect(None)
         return Attempt(
-            number=number, headers=headers | stamps, timeout=timeout, connect_timeout=connect_timeout
+            number=number, headers={**headers, **stamps}, timeout=timeout, connect_timeout=connect_timeout
         )
 
 
 class Closure(_Closure[Reply[T]]):
-    def send(self, number: int, stamps: dict[str, str], limit: Limit) -> Reply[T] | Failure:
+    def send(self, number: int, stamps: Stamps, limit: Limit) -> Reply[T] | Failure:
         try:
             with NO_OPTIONS:
                 return _checked(self._send(self._attempt(number, stamps, limit)))
@@ -61,7 +61,7 @@ class Closure(_Closure[Reply[T]]):
 
 
 class AsyncClosure(_Closure[Awaitable[Reply[T]]]):
-    async def send(self, number: int, stamps: dict[str, str], limit: Limit) -> Reply[T] | Failure:
+    async def send(self, number: int, stamps: Stamps, limit: Limit) -> Reply[T] | Failure:
         from ._drive_async import move_on_after
 
         with move_on_after(limit.left()), NO_OPTIONS:

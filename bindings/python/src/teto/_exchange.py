@@ -1,6 +1,6 @@
 """What an HTTP stack must do for a call."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from time import monotonic
 from typing import Protocol, TypeVar
 
@@ -9,6 +9,9 @@ from ._limit import Limit
 from ._native import teto_ffi as ffi
 
 T = TypeVar("T")
+
+Stamps = Mapping[str, str]
+"""The headers that the engine wants on an attempt, by their lower-case names."""
 
 LIMITS = ffi.body_limits()
 
@@ -26,7 +29,7 @@ class Described(Protocol):
 
 
 class Exchange(Described, Protocol[T]):
-    def send(self, number: int, stamps: dict[str, str], limit: Limit) -> Reply[T] | Failure:
+    def send(self, number: int, stamps: Stamps, limit: Limit) -> Reply[T] | Failure:
         """Makes one attempt, and returns by its limit."""
 
     def settle(self) -> None:
@@ -37,7 +40,7 @@ class Exchange(Described, Protocol[T]):
 
 
 class AsyncExchange(Described, Protocol[T]):
-    async def send(self, number: int, stamps: dict[str, str], limit: Limit) -> Reply[T] | Failure: ...
+    async def send(self, number: int, stamps: Stamps, limit: Limit) -> Reply[T] | Failure: ...
 
     async def settle(self) -> None: ...
 
@@ -46,6 +49,11 @@ class AsyncExchange(Described, Protocol[T]):
 
 def drain_limit(attempt: Limit) -> Limit:
     return Limit(min(attempt.until, monotonic() + _DRAIN_SECONDS), 0)
+
+
+def wants_more_of_error(status: int, size: int, decoded: Callable[[], bytes]) -> bool:
+    """For a streamed response of which `size` bytes have arrived. An encoding may hide all of them."""
+    return status >= 400 and size <= 2 * LIMITS.peek_bytes and ffi.wants_more_of_error_body(status, decoded())
 
 
 def header_lines(headers: Iterable[tuple[str, str | bytes]]) -> bytes:

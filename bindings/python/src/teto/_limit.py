@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from time import monotonic
 
 # Connecting gives up just ahead of the attempt, because only its own error proves that nothing was sent.
-_HEAD_START = 0.01
+HEAD_START = 0.01
 # To a socket, a timeout of 0 means that it must not block.
 _INSTANT = 0.001
 
@@ -24,18 +24,15 @@ class Limit:
     def left(self) -> float:
         return self.until - monotonic()
 
-    def cut(self, timeout: float | None) -> float:
+    def cut(self, timeout: float | None, head_start: float = 0) -> float:
         """The app's own timeout, or the time that is left if that is less."""
-        left = max(self.until - monotonic(), _INSTANT)
-        return left if timeout is None or left < timeout else timeout
-
-    def cut_unsent(self, timeout: float | None) -> float:
-        """The same, for a wait that comes before the request is sent."""
-        left = max(self.until - monotonic() - _HEAD_START, _INSTANT)
+        left = self.until - monotonic() - head_start
+        if left < _INSTANT:
+            left = _INSTANT
         return left if timeout is None or left < timeout else timeout
 
     def cut_connect(self, timeout: float | None) -> float:
-        return min(self.cut_unsent(timeout), self.connect_timeout)
+        return min(self.cut(timeout, HEAD_START), self.connect_timeout)
 
 
 current: ContextVar[Limit | None] = ContextVar("teto_limit", default=None)

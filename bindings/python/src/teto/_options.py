@@ -3,6 +3,7 @@
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
+from ._crossings import pack_options
 from ._native import teto_ffi as ffi
 from ._outcome import Named
 from ._values import flag, instance, millis, mistake, optional, text, whole
@@ -42,6 +43,7 @@ class Options:
     bypass: bool = False
     """Sends the request once, as it is: no policy, stamps, hooks or events."""
     _native: ffi.CallOptions = field(init=False, repr=False, compare=False)
+    _packed: bytes | None = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         optional(flag, "streamed", self.streamed)
@@ -58,6 +60,7 @@ class Options:
             bypass=flag("bypass", self.bypass),
         )
         object.__setattr__(self, "_native", native)
+        object.__setattr__(self, "_packed", pack_options(**vars(native)))
 
     def __enter__(self) -> None:
         _blocks.set((*_blocks.get(), self))

@@ -123,7 +123,8 @@ def outcome(result: object) -> Outcome | None:
 
 
 def attach(result: object, ended: Outcome) -> None:
-    result.__dict__[_ATTRIBUTE] = ended
+    # Not `setattr`, which an app's frozen exception would refuse.
+    object.__setattr__(result, _ATTRIBUTE, ended)
 
 
 def read_outcome(native: ffi.Outcome) -> Outcome:

@@ -6,6 +6,7 @@ first request's method, the count of attempts, the time that is left and a gener
 
 from dataclasses import dataclass, replace
 
+from ._exchange import Stamps
 from ._native import teto_ffi as ffi
 from ._options import Options
 from ._outcome import Outcome
@@ -36,11 +37,13 @@ class Redirect:
             return options
         return replace(options, max_attempts=max(1, int(policy["max_attempts"]) - self.own_number))
 
-    def restamp(self, stamps: dict[str, str], own_number: int) -> None:
+    def restamp(self, stamps: Stamps, own_number: int) -> Stamps:
+        changed = dict(stamps)
         if "x-tentativa" in stamps:
-            stamps["x-tentativa"] = str(self.number + own_number)
+            changed["x-tentativa"] = str(self.number + own_number)
         if self.generated_key is not None:
-            stamps["idempotency-key"] = self.generated_key
+            changed["idempotency-key"] = self.generated_key
+        return changed
 
     def total(self, hop: Outcome) -> Outcome:
         """The hop's first attempt is the rest of the one that was redirected."""

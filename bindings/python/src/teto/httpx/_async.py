@@ -12,7 +12,7 @@ from .._causes import failure, has_no_route
 from .._client import Client
 from .._drive_async import drive, in_thread
 from .._errors import SetupError
-from .._exchange import drain_limit
+from .._exchange import Stamps, drain_limit
 from .._limit import Limit
 from .._options import NO_OPTIONS
 from .._outcome import FailureKind
@@ -47,7 +47,7 @@ class AsyncTransport(httpx.AsyncBaseTransport):
             inner = inner._transport_for_url(request.url)
         exchange = _Exchange(self._client, request, inner, self._sign)
         try:
-            await drive(exchange.call, exchange, exchange.lines(request.headers), exchange.replayable)
+            await drive(exchange.call, exchange, exchange.header_lines, exchange.replayable)
         except SetupError:
             if not exchange.call.is_not_http:
                 raise
@@ -80,9 +80,7 @@ class _Exchange(BaseExchange):
         super().__init__(client, request)
         self._inner, self._sign = inner, sign
 
-    async def send(
-        self, number: int, stamps: dict[str, str], limit: Limit
-    ) -> Reply[httpx.Response] | Failure:
+    async def send(self, number: int, stamps: Stamps, limit: Limit) -> Reply[httpx.Response] | Failure:
         request, self._limit, self._download = self.stamped(stamps), limit, None
         download, started = None, False
         with anyio.move_on_after(limit.left()) as scope:

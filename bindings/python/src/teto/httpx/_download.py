@@ -1,7 +1,7 @@
 """Reads a response's body ahead of the caller, and then gives it back exactly as it arrived."""
 
 from collections.abc import AsyncIterator, Callable, Iterator
-from typing import cast
+from typing import Any
 
 import httpx
 
@@ -12,22 +12,21 @@ _DECODE_BYTES = 4096
 
 
 class Download:
-    error: httpx.RequestError | None = None
-    """What the caller meets after the part that was read."""
-    is_open = True
-    size = 0
-
     def __init__(self, response: httpx.Response) -> None:
+        self.error: httpx.RequestError | None = None
+        """What the caller meets after the part that was read."""
+        self.is_open, self.size = True, 0
         self._chunks: list[bytes] = []
-        self._source = response.stream
+        self._source: Any = response.stream
 
     def raw(self) -> bytes:
-        self._chunks[:] = [b"".join(self._chunks)]
-        return self._chunks[0]
+        raw = b"".join(self._chunks)
+        self._chunks = [raw]
+        return raw
 
-    def _add(self, chunk: bytes) -> None:
-        self._chunks.append(chunk)
-        self.size += len(chunk)
+    def for_caller(self) -> Any:
+        """The response's new stream."""
+        return self if self.is_open or self.error else httpx.ByteStream(b"".join(self._chunks))
 
     def _give_back(self) -> Iterator[bytes]:
         chunks, self._chunks = self._chunks, []
@@ -41,20 +40,24 @@ class Download:
 
 
 class SyncDownload(Download, httpx.SyncByteStream):
-    _rest: Iterator[bytes] | None = None
+    def __init__(self, response: httpx.Response) -> None:
+        super().__init__(response)
+        self._rest: Iterator[bytes] = iter(self._source)
 
     def fill(self, wants_more: Callable[[Download], bool], limit: Limit) -> None:
+        if not wants_more(self):
+            return
         try:
-            while self.is_open and wants_more(self):
+            for chunk in self._rest:
+                self._chunks.append(chunk)
+                self.size += len(chunk)
+                if not wants_more(self):
+                    return
                 if limit.left() <= 0:
                     raise httpx.ReadTimeout("timed out")
-                if (chunk := next(self._unread(), None)) is None:
-                    self.close()
-                else:
-                    self._add(chunk)
         except httpx.RequestError as error:
             self.error = error
-            self.close()
+        self.close()
 
     def cut(self) -> None:
         self._cut_short()
@@ -63,31 +66,31 @@ class SyncDownload(Download, httpx.SyncByteStream):
     def __iter__(self) -> Iterator[bytes]:
         yield from self._give_back()
         if self.is_open:
-            yield from self._unread()
+            yield from self._rest
 
     def close(self) -> None:
         if self.is_open:
             self.is_open = False
-            cast("httpx.SyncByteStream", self._source).close()
-
-    def _unread(self) -> Iterator[bytes]:
-        if self._rest is None:
-            self._rest = iter(cast("httpx.SyncByteStream", self._source))
-        return self._rest
+            self._source.close()
 
 
 class AsyncDownload(Download, httpx.AsyncByteStream):
-    _rest: AsyncIterator[bytes] | None = None
+    def __init__(self, response: httpx.Response) -> None:
+        super().__init__(response)
+        self._rest: AsyncIterator[bytes] = aiter(self._source)
 
     async def fill(self, wants_more: Callable[[Download], bool]) -> None:
+        if not wants_more(self):
+            return
         try:
-            while self.is_open and wants_more(self):
-                if (chunk := await anext(self._unread(), None)) is None:
-                    await self.aclose()
-                else:
-                    self._add(chunk)
+            async for chunk in self._rest:
+                self._chunks.append(chunk)
+                self.size += len(chunk)
+                if not wants_more(self):
+                    return
         except httpx.RequestError as error:
-            await self.fail(error)
+            self.error = error
+        await self.aclose()
 
     async def fail(self, error: httpx.RequestError) -> None:
         self.error = error
@@ -101,29 +104,22 @@ class AsyncDownload(Download, httpx.AsyncByteStream):
         for chunk in self._give_back():
             yield chunk
         if self.is_open:
-            async for chunk in self._unread():
+            async for chunk in self._rest:
                 yield chunk
 
     async def aclose(self) -> None:
         if self.is_open:
             # Only once it is done, so that a close that was cancelled is made again.
-            await cast("httpx.AsyncByteStream", self._source).aclose()
+            await self._source.aclose()
             self.is_open = False
 
-    def _unread(self) -> AsyncIterator[bytes]:
-        if self._rest is None:
-            self._rest = aiter(cast("httpx.AsyncByteStream", self._source))
-        return self._rest
 
-
-def decode(raw: bytes, encoding: bytes, max_bytes: int) -> tuple[bytes, httpx.DecodingError | None]:
+def decode(raw: bytes, headers: httpx.Headers, max_bytes: int) -> tuple[bytes, httpx.DecodingError | None]:
     """As much as can be decoded, stopping once that is over `max_bytes`."""
     pieces = (raw[start : start + _DECODE_BYTES] for start in range(0, len(raw), _DECODE_BYTES))
     decoded = bytearray()
     try:
-        for piece in httpx.Response(
-            200, headers=[(b"content-encoding", encoding)], content=pieces
-        ).iter_bytes():
+        for piece in httpx.Response(200, headers=headers, content=pieces).iter_bytes():
             decoded += piece
             if len(decoded) > max_bytes:
                 break

@@ -1,7 +1,8 @@
 """What the sync and async transports share: all that does no I/O."""
 
+import math
 from collections.abc import Mapping
-from typing import Any, cast
+from typing import Any
 
 import httpx
 
@@ -9,9 +10,8 @@ from .._attempts import Failure, Reply
 from .._call import Call
 from .._causes import failure
 from .._client import Client
-from .._exchange import LIMITS
-from .._limit import Limit
-from .._native import teto_ffi as ffi
+from .._exchange import LIMITS, Stamps, wants_more_of_error
+from .._limit import HEAD_START, Limit
 from .._options import in_force
 from .._outcome import FailureKind
 from .._results import response_of
@@ -34,6 +34,7 @@ class BaseExchange:
         self._streamed = wants_stream() if options.streamed is None else options.streamed
         self._rewinders = rewinders(request.stream)
         self.replayable = self._rewinders is not None
+        self.header_lines = b"\n".join(map(b":".join, request.headers.raw))
         self.max_bytes = client._max_body_bytes
 
     @property
@@ -42,18 +43,16 @@ class BaseExchange:
         return b"".join(stream) if isinstance(stream, httpx.ByteStream) else None
 
     def lines(self, headers: Mapping[str, str]) -> bytes:
-        return b"\n".join(map(b":".join, cast("httpx.Headers", headers).raw))
+        """They are always the last response's, and are at hand."""
+        return self._lines
 
-    def stamped(self, stamps: dict[str, str]) -> httpx.Request:
+    def stamped(self, stamps: Stamps) -> httpx.Request:
         """A copy, so that no stamp or signature outlives its attempt."""
         for rewind in self._rewinders or ():
             rewind()
-        own = self.request
-        request = httpx.Request(
-            own.method, own.url, headers=own.headers, stream=own.stream, extensions=own.extensions
-        )
-        if isinstance(own.stream, httpx.ByteStream):
-            request.read()
+        request = object.__new__(httpx.Request)
+        request.__dict__.update(self.request.__dict__)
+        request.headers, request.extensions = httpx.Headers(request.headers), dict(request.extensions)
         for name, value in stamps.items():
             request.headers[name] = value
         return request
@@ -61,15 +60,21 @@ class BaseExchange:
     def set_timeouts(self, request: httpx.Request, limit: Limit) -> None:
         own = request.extensions.get("timeout") or {}
         self._own_read_timeout = own.get("read")
-        self._timeouts = request.extensions["timeout"] = {
-            "connect": limit.cut_connect(own.get("connect")),
-            "pool": limit.cut_unsent(own.get("pool")),
-            "read": limit.cut(self._own_read_timeout),
-            "write": limit.cut(own.get("write")),
+        left, before_sending = limit.cut(None), limit.cut(None, HEAD_START)
+        timeouts: dict[str, Any] = {
+            "connect": min(before_sending, limit.connect_timeout),
+            "pool": before_sending,
+            "read": left,
+            "write": left,
         }
+        for name, timeout in own.items():
+            if timeout is not None and timeout < timeouts.get(name, math.inf):
+                timeouts[name] = timeout
+        self._timeouts = request.extensions["timeout"] = timeouts
 
     def received(self, response: httpx.Response) -> None:
         self._response = response
+        self._lines = b"\n".join(map(b":".join, response.headers.raw))
         # httpx reads a redirect's body before it follows, with no limit of ours. A 101 has no end.
         status = response.status_code
         self._whole = status != 101 and (not self._streamed or response.has_redirect_location)
@@ -79,10 +84,8 @@ class BaseExchange:
     def wants_more(self, download: Download) -> bool:
         if self._whole:
             return download.size <= self.max_bytes
-        status = self._response.status_code
-        if status < 400 or download.size > 2 * LIMITS.peek_bytes:
-            return False
-        return ffi.wants_more_of_error_body(status, self._decode(download, LIMITS.peek_bytes)[0])
+        status, most = self._response.status_code, LIMITS.peek_bytes
+        return wants_more_of_error(status, download.size, lambda: self._decode(download, most)[0])
 
     def fits(self, download: Download) -> bool:
         return download.size <= self.max_bytes
@@ -93,25 +96,26 @@ class BaseExchange:
         status, headers = response.status_code, response.headers
         if download is None:
             return Reply(status, response, headers=headers, body=response.content)
-        body, undecodable = self._decode(download, self.max_bytes if self._whole else LIMITS.peek_bytes)
-        if self._whole:
-            if max(download.size, len(body)) > self.max_bytes:
+        if not self._whole:
+            body = self._decode(download, LIMITS.peek_bytes)[0]
+        else:
+            body, undecodable = self._decode(download, self.max_bytes)
+            if download.size > self.max_bytes or len(body) > self.max_bytes:
                 partial = Reply(status, None, headers=headers, body=body)
                 return failure(FailureKind.TOO_LARGE, None, partial=partial)
             if (error := download.error or undecodable) is not None:
                 return failure_of(error, Reply(status, None, headers=headers, body=body))
-        response.stream = cast("Any", download)
+        response.stream = download.for_caller()
         return Reply(status, response, headers=headers, body=body)
 
     def finish(self) -> httpx.Response:
         response = response_of(self.call, CallError, httpx.ReadTimeout)
-        if response.has_redirect_location:
+        if response.status_code >= 300 and response.has_redirect_location:
             self.request.extensions[_REDIRECT] = id(self.request), self.call.redirect()
         return response
 
     def _decode(self, download: Download, max_bytes: int) -> tuple[bytes, httpx.DecodingError | None]:
         raw = download.raw()
-        encodings = [
-            value for name, value in self._response.headers.raw if name.lower() == b"content-encoding"
-        ]
-        return decode(raw, b",".join(encodings), max_bytes) if raw and encodings else (raw, None)
+        if not raw or b"content-encoding:" not in self._lines.lower():
+            return raw, None
+        return decode(raw, self._response.headers, max_bytes)

@@ -5,7 +5,7 @@ from typing import Any
 
 import httpcore
 
-from .._limit import current, socket_timeout
+from .._limit import HEAD_START, current, socket_timeout
 
 Trace = Callable[[str, dict[str, Any]], None]
 AsyncTrace = Callable[[str, dict[str, Any]], Awaitable[None]]
@@ -69,7 +69,7 @@ def limit_stream(stream: Any) -> Any:
 
     def limited_start_tls(ssl_context: Any, server_hostname: Any = None, timeout: float | None = None) -> Any:
         if (limit := current.get()) is not None:
-            timeout = limit.cut_unsent(timeout)
+            timeout = limit.cut(timeout, HEAD_START)
         return limit_stream(start_tls(ssl_context, server_hostname, timeout))
 
     vars(stream).update(read=limited_read, write=limited_write, start_tls=limited_start_tls)

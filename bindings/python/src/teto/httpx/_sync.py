@@ -10,7 +10,7 @@ from .._causes import failure, has_no_route
 from .._client import Client
 from .._drive import drive
 from .._errors import SetupError
-from .._exchange import drain_limit
+from .._exchange import Stamps, drain_limit
 from .._limit import Limit, current
 from .._options import NO_OPTIONS
 from .._outcome import FailureKind
@@ -50,7 +50,7 @@ class Transport(httpx.BaseTransport):
             inner = inner._transport_for_url(request.url)
         exchange = _Exchange(self._client, request, inner, self._sign)
         try:
-            drive(exchange.call, exchange, exchange.lines(request.headers), exchange.replayable)
+            drive(exchange.call, exchange, exchange.header_lines, exchange.replayable)
         except SetupError:
             if not exchange.call.is_not_http:
                 raise
@@ -83,7 +83,7 @@ class _Exchange(BaseExchange):
         super().__init__(client, request)
         self._inner, self._sign = inner, sign
 
-    def send(self, number: int, stamps: dict[str, str], limit: Limit) -> Reply[httpx.Response] | Failure:
+    def send(self, number: int, stamps: Stamps, limit: Limit) -> Reply[httpx.Response] | Failure:
         request = self.stamped(stamps)
         if self._sign is not None and self.call.may_sign:
             with NO_OPTIONS:

@@ -64,7 +64,7 @@ class Adapter(BaseAdapter):
             raise
         # Digest authentication sends its answer through these.
         response.request, response.connection = request, self  # type: ignore[assignment]
-        if response.is_redirect:
+        if response.status_code >= 300 and response.is_redirect:
             _hops.expect(request, response, call.redirect())
         return response
 

@@ -6,6 +6,8 @@ from collections.abc import Callable
 import urllib3
 from urllib3.exceptions import HTTPError, ProtocolError
 
+from .._exchange import LIMITS
+
 _READ_BYTES = 64 * 1024
 
 
@@ -36,13 +38,12 @@ class Download(io.BufferedIOBase):
             self._error = ProtocolError("the rest of this body was dropped for a retry")
             self._release()
 
-    def decoded(self, max_bytes: int) -> bytes:
+    def decoded(self) -> bytes:
         """The start of what has been read ahead."""
         encoding = {"content-encoding": self._source.headers.get("content-encoding", "")}
+        copy = urllib3.HTTPResponse(io.BytesIO(self._ahead), encoding, preload_content=False)
         try:
-            return urllib3.HTTPResponse(io.BytesIO(self._ahead), encoding, preload_content=False).read(
-                max_bytes
-            )
+            return copy.read(LIMITS.peek_bytes)
         except HTTPError:
             return b""
 

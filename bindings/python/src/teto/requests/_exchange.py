@@ -1,6 +1,6 @@
 """Makes one attempt through the app's adapter."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import requests
@@ -11,10 +11,9 @@ from .._attempts import Failure, Reply
 from .._call import Call
 from .._causes import failure
 from .._client import Client
-from .._exchange import LIMITS, drain_limit, header_lines
+from .._exchange import Stamps, drain_limit, header_lines, wants_more_of_error
 from .._files import rewinder
 from .._limit import Limit, current
-from .._native import teto_ffi as ffi
 from .._options import NO_OPTIONS, in_force
 from .._outcome import FailureKind
 from .._redirects import Redirect
@@ -60,12 +59,11 @@ class Exchange:
             return None
         return body.encode(errors="surrogatepass") if isinstance(body, str) else bytes(body or b"")
 
-    def lines(self, headers: Mapping[str, str | bytes]) -> bytes:
-        if isinstance(headers, requests.structures.CaseInsensitiveDict):
-            return header_lines(headers.lower_items())
-        return header_lines(headers.items())
+    def lines(self, headers: Any) -> bytes:
+        # `items` looks each name up again, which is several times slower.
+        return header_lines(getattr(headers, "lower_items", headers.items)())
 
-    def send(self, number: int, stamps: dict[str, str], limit: Limit) -> Reply[requests.Response] | Failure:
+    def send(self, number: int, stamps: Stamps, limit: Limit) -> Reply[requests.Response] | Failure:
         request = self._stamped(stamps)
         if self._sign is not None and self.call.may_sign:
             with NO_OPTIONS:
@@ -99,7 +97,7 @@ class Exchange:
             self._response.close()
         self._response = None
 
-    def _stamped(self, stamps: dict[str, str]) -> requests.PreparedRequest:
+    def _stamped(self, stamps: Stamps) -> requests.PreparedRequest:
         """A copy, so that no stamp or signature outlives its attempt. `copy()` is slow: it takes cookies."""
         if self._rewind is not None:
             self._rewind()
@@ -121,12 +119,11 @@ class Exchange:
         }
 
     def _read_whole(self, response: requests.Response, limit: Limit) -> Reply[requests.Response] | Failure:
+        # An adapter that made the response up may have given it content and nothing to read from.
+        pieces = [response.content or b""] if response.raw is None else response.iter_content(_READ_BYTES)
         chunks, size, kind, error = [], 0, None, None
         try:
-            # An adapter that made the response up may have given it content and nothing to read from.
-            for chunk in (
-                [response.content or b""] if response.raw is None else response.iter_content(_READ_BYTES)
-            ):
+            for chunk in pieces:
                 chunks.append(chunk)
                 size += len(chunk)
                 if size > self._max_bytes or limit.left() <= 0:
@@ -145,14 +142,10 @@ class Exchange:
         return failure(kind or FailureKind.NETWORK, None, partial=partial)
 
     def _peek(self, response: requests.Response) -> Reply[requests.Response]:
-        status, body, most = response.status_code, b"", LIMITS.peek_bytes
+        status, body = response.status_code, b""
         if status >= 400 and (download := self._read_ahead(response)) is not None:
-            download.fill(
-                lambda: (
-                    download.size <= 2 * most and ffi.wants_more_of_error_body(status, download.decoded(most))
-                )
-            )
-            body = download.decoded(most)
+            download.fill(lambda: wants_more_of_error(status, download.size, download.decoded))
+            body = download.decoded()
         return Reply(status, response, headers=response.headers, body=body)
 
     def _read_ahead(self, response: requests.Response) -> Download | None:
