@@ -8,6 +8,10 @@ if [ "$1" != --unshared ]; then
 fi
 system=$2 checkout=$3
 shift 3
+if [ ! -x "$system/usr/bin/env" ]; then
+    echo "$system is gone; 'cargo xtask driver swift' fetches it again" >&2
+    exit 1
+fi
 for folder in /proc /dev /tmp "${TMPDIR:-/tmp}" "$checkout"; do
     mkdir -p "$system$folder"
     mount --rbind "$folder" "$system$folder"

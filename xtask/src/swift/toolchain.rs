@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::shell::{Run, command, root};
 use crate::tools;
@@ -76,20 +76,16 @@ fn cached_system() -> Option<PathBuf> {
 }
 
 fn install(system: &Path) -> Result<()> {
-    let apt_install = "apt-get install --yes --quiet --no-install-recommends";
     let quietly = |command: &mut Command| command.env("DEBIAN_FRONTEND", "noninteractive").text().map(drop);
-    if !command("debootstrap", "--version").works() {
-        quietly(&mut command("apt-get", "update --quiet"))?;
-        quietly(&mut command("env", &format!("{apt_install} debootstrap")))?;
-    }
+    let has_debootstrap = command("debootstrap", "--version").works() || tools::apt_install("debootstrap");
+    ensure!(has_debootstrap, "debootstrap cannot be installed");
     let _half_made = fs::remove_dir_all(system);
     fs::create_dir_all(system)?;
     // What debootstrap mounts must not outlive it either.
     let unshared = |words: &str| command("unshare", &format!("--mount --propagation private {words}"));
     quietly(unshared(&format!("debootstrap --variant=minbase {DEBIAN}")).arg(system))?;
     // A crash leaves the system incomplete anyway, so there is no need to sync each file.
-    let script = format!(
-        "apt-get update --quiet && {apt_install} -o Dpkg::Options::=--force-unsafe-io {PACKAGES} && apt-get clean"
-    );
+    let install = "install --yes --no-install-recommends -o Dpkg::Options::=--force-unsafe-io";
+    let script = format!("apt-get update && apt-get {install} {PACKAGES} && apt-get clean");
     quietly(unshared("chroot").arg(system).args(["sh", "-c", &script]).env_remove("TMPDIR"))
 }
