@@ -60,6 +60,17 @@ def test_a_streamed_error_is_looked_into_and_still_arrives_whole(bare, http, hea
     assert (len(server.connections), http.http.cookies["a"]) == (1, "b")
 
 
+@pytest.mark.parametrize("stack", ["httpx", "requests"])
+def test_a_streamed_error_that_goes_on_arrives_piece_by_piece(bare, http):
+    def converse(connection):
+        read_head(connection)
+        connection.sendall(b"HTTP/1.1 404 No\r\ntransfer-encoding: chunked\r\n\r\n1\r\na\r\n")
+        connection.recv(1)
+
+    with http.stream(bare(converse).url) as (_, chunks):
+        assert next(chunks) == b"a"
+
+
 def test_a_compressed_whole_body_is_looked_into(bare, http):
     response = http.call(bare(answering(raw(503, gzip.compress(b'{"repetivel": false}'), GZIP))).url)
     assert (response.json(), teto.outcome(response).attempts) == ({"repetivel": False}, 1)

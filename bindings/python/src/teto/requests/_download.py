@@ -1,7 +1,8 @@
 """Reads ahead in a streamed response, and then gives it back exactly as it arrived."""
 
 import io
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Generator
 
 import urllib3
 from urllib3.exceptions import HTTPError, ProtocolError
@@ -9,6 +10,15 @@ from urllib3.exceptions import HTTPError, ProtocolError
 from .._exchange import LIMITS
 
 _READ_BYTES = 64 * 1024
+
+
+class _Raw(urllib3.HTTPResponse):
+    def stream(
+        self, amt: int | None = _READ_BYTES, decode_content: bool | None = None
+    ) -> Generator[bytes, None, None]:
+        """Yields what has arrived without waiting for more, as the original does with chunks."""
+        while chunk := self.read1(amt, decode_content):
+            yield chunk
 
 
 class Download(io.BufferedIOBase):
@@ -50,7 +60,7 @@ class Download(io.BufferedIOBase):
     def as_raw(self, method: str | None) -> urllib3.HTTPResponse:
         """A stand-in for `response.raw`."""
         source = self._source
-        return urllib3.HTTPResponse(
+        return _Raw(
             self,
             source.headers,
             source.status,
@@ -65,9 +75,14 @@ class Download(io.BufferedIOBase):
         )
 
     def read(self, size: int | None = -1) -> bytes:
-        if size is None or size < 0:
-            return b"".join(iter(lambda: self.read1(_READ_BYTES), b""))
-        return self.read1(size)
+        wanted, read = sys.maxsize if size is None or size < 0 else size, bytearray()
+        while len(read) < wanted and not self.closed:
+            chunk = self.read1(min(wanted - len(read), _READ_BYTES))
+            read += chunk
+            if not chunk:
+                # urllib3 takes a closed file for the end of the body.
+                self.close()
+        return bytes(read)
 
     def read1(self, size: int = -1) -> bytes:
         size = _READ_BYTES if size < 0 else size
