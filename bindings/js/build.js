@@ -15,6 +15,8 @@ await build({
   bundle: true,
   splitting: true,
   minify: true,
+  // The generated loader warns of ways to call it that the package never uses.
+  pure: ["console.warn"],
 });
 await copyFile("generated/teto.wasm", "dist/teto.wasm");
 for (const name of ["browser", "public", "results", "types"]) {

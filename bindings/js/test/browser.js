@@ -24,9 +24,12 @@ after(async () => {
 
 /** A tab with `library` loaded by a plain module script. An error that nothing caught fails the test. */
 async function openTab(context, query = "") {
-  const [page, uncaught] = [await browser.newPage(), []];
-  page.on("pageerror", (error) => uncaught.push(String(error)));
-  context.after(() => page.close().then(() => same(uncaught, [])));
+  const page = await browser.newPage();
+  context.after(async () => {
+    const uncaught = await page.evaluate(() => globalThis.uncaught);
+    await page.close();
+    same(uncaught, []);
+  });
   await page.goto(`${site.url}/${query}`);
   await page.addScriptTag({ type: "module", url: "/test/page/load.js" });
   await page.waitForFunction(() => globalThis.library);

@@ -19,13 +19,13 @@ mod settings;
 mod stamp;
 mod step;
 mod storage;
+mod swap;
 mod table;
 
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use arc_swap::ArcSwap;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
@@ -41,6 +41,7 @@ use self::settings::Setup;
 pub use self::step::{Answer, Attempt, Report, Request, Step};
 use self::storage::Unsaved;
 pub use self::storage::{MAX_RECORD_BYTES, Record};
+use self::swap::Swap;
 use crate::{CallOptions, SetupError};
 
 /// The most that a whole body may hold, unless the app says otherwise.
@@ -80,7 +81,7 @@ pub struct Engine(Arc<Shared>);
 struct Shared {
     setup: Arc<Setup>,
     /// Replaced only while `state` is locked; read with no lock.
-    live: ArcSwap<Live>,
+    live: Swap<Live>,
     state: Mutex<State>,
     wake: AtomicBool,
 }
@@ -134,7 +135,7 @@ impl Engine {
             schedule: Schedule::default(),
             unsaved: Unsaved::default(),
         };
-        let (live, state) = (ArcSwap::from_pointee(live), Mutex::new(state));
+        let (live, state) = (Swap::from_pointee(live), Mutex::new(state));
         Self(Arc::new(Shared { setup, live, state, wake: AtomicBool::new(false) }))
     }
 

@@ -12,7 +12,7 @@ use anyhow::Result;
 
 use self::toolbox::{Browser, Toolbox};
 use crate::runtime;
-use crate::shell::{Run, root};
+use crate::shell::{Run, cargo, root};
 
 const OTHER_CODE: &str = "../../tests/drivers/js ../../examples/web ../../examples/node";
 
@@ -32,6 +32,8 @@ pub fn test_browser() -> Result<()> {
         let mut tests = tools.node("--test-reporter spec test/browser.js");
         tests.env("TETO_BROWSER", browser.find()?).run()?;
     }
+    let mut example = tools.node("--test-reporter spec test/example.js");
+    example.env("TETO_BROWSER", Browser::CHROMIUM.find()?).arg(runtime::servers()?.join("teto-config")).run()?;
     install_driver(&tools, "browser")?;
     runtime::scenarios("browser")?;
     outside::vite_app(&tools, &pack(&tools)?)
@@ -57,8 +59,9 @@ pub fn check_size() -> Result<()> {
 /// Serves the example page, with a flaky API and a config server, until interrupted.
 pub fn serve_example() -> Result<()> {
     let tools = build()?;
-    let server = runtime::servers()?.join("teto-config");
-    tools.node("../../examples/web/serve.js").current_dir(folder()).arg(server).arg(root()).run()
+    cargo("build --locked --target-dir target --bin teto-config").run()?;
+    let words = "examples/web/serve.js target/debug/teto-config target/web-example --open";
+    tools.node(words).current_dir(root()).run()
 }
 
 fn folder() -> PathBuf {

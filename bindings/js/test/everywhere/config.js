@@ -19,7 +19,10 @@ export default {
       [{ status: 204 }, "neither JSON"],
       [{ body: "{", cut: true }, "did not answer"],
     ];
-    const config = await serve([good, ...bad.map(([reply]) => reply)]);
+    const config = await serve([
+      good,
+      ...bad.map(([reply]) => ({ ...reply, headers: { "cache-control": "no-store" } })),
+    ]);
     const teto = await client({ configUrl: `${config.url}?token=secret` });
     await eventually(() => teto.status().revision);
     for (const [, cause] of bad) {

@@ -6,7 +6,12 @@ import crossOrigin from "./cross-origin.js";
 const events = [];
 const usual = { version: "1", policy: { baseDelayMs: 1 }, onEvent: (event) => events.push(event.message) };
 
+const uncaught = [];
+addEventListener("error", ({ message }) => uncaught.push(message));
+addEventListener("unhandledrejection", ({ reason }) => uncaught.push(String(reason)));
+
 Object.assign(globalThis, {
+  uncaught,
   library,
   events,
   // The servers are driven through functions that the test's process has put on `globalThis`.

@@ -107,6 +107,9 @@ export default (isFirefox) => ({
         }
       }
     }
-    same(counts, isFirefox ? {} : {});
+    // A GET on a new connection and on a reused one, then a POST on each.
+    const chromium = { 408: [1, 2, 1, 2], 421: [2, 2, 2, 2], reset: [1, 2, 1, 2] };
+    const firefox = { 408: [1, 1, 1, 1], 421: [2, 2, 2, 2], reset: [10, 10, 1, 2] };
+    same(counts, isFirefox ? firefox : chromium);
   },
 });

@@ -31,7 +31,7 @@ export async function runWithKit(test, library, stage) {
   const clients = [];
   const events = [];
   const serve = async (replies, options) => {
-    const url = await stage.serve(replies, options);
+    const url = await stage.serve(replies, options ?? {});
     const seen = () => stage.seen(url);
     const each = async (pick) => (await seen()).requests.map(pick);
     const count = async () => (await seen()).requests.length;
