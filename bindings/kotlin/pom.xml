@@ -155,7 +155,6 @@
           <failIfNoTests>true</failIfNoTests>
           <systemPropertyVariables>
             <okhttp.version>${okhttp.version}</okhttp.version>
-            <junit.jupiter.execution.timeout.default>90 s</junit.jupiter.execution.timeout.default>
           </systemPropertyVariables>
         </configuration>
       </plugin>

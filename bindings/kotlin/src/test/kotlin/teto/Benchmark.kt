@@ -11,8 +11,8 @@ import java.net.ServerSocket
 import kotlin.concurrent.thread
 import kotlin.system.measureNanoTime
 
-private const val ROUNDS = 41
-private const val CALLS = 1000
+private const val ROUNDS = 301
+private const val CALLS = 100
 private const val MOST_MICROS = 50.0
 
 /** What Teto adds to a successful call. `cargo xtask bench kotlin` runs it. */
@@ -56,14 +56,14 @@ private fun compare(
 ): Double {
     val plain = OkHttpClient.Builder().proxy(Proxy.NO_PROXY).apply(finish).build()
     val capped = teto.install(OkHttpClient.Builder().proxy(Proxy.NO_PROXY)).apply(finish).build()
+    val (count, calls) = if (idleMillis > 0) ROUNDS / 10 to 1 else ROUNDS to CALLS
     fun micros(client: OkHttpClient): Double {
-        val calls = if (idleMillis > 0) 1 else CALLS
         Thread.sleep(idleMillis)
         return measureNanoTime { repeat(calls) { check(client.send(request).text == "ok") } } / 1e3 / calls
     }
-    val rounds = List(ROUNDS * 2) { micros(plain) to micros(capped) }.drop(ROUNDS)
-    val alone = rounds.map { it.first }.sorted()[ROUNDS / 2]
-    val added = rounds.map { it.second - it.first }.sorted()[ROUNDS / 2]
+    val rounds = List(count * 2) { micros(plain) to micros(capped) }.drop(count)
+    val alone = rounds.map { it.first }.sorted()[count / 2]
+    val added = rounds.map { it.second - it.first }.sorted()[count / 2]
     println("%-36s OkHttp alone %6.1f us, Teto adds %5.1f us".format(name, alone, added))
     return added
 }

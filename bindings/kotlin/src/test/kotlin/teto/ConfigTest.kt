@@ -14,11 +14,14 @@ import org.junit.jupiter.api.Assertions.assertTrue
 import org.junit.jupiter.api.Test
 import org.junit.jupiter.api.assertThrows
 import org.junit.jupiter.api.io.TempDir
+import org.junit.jupiter.api.parallel.Isolated
 import java.io.File
 import java.util.concurrent.CompletableFuture
 import java.util.concurrent.LinkedBlockingQueue
 import kotlin.time.Duration.Companion.seconds
 
+// These count the threads of the whole process.
+@Isolated
 class ConfigTest : Rig() {
     private fun document(revision: Int = 7, more: String = "") =
         reply(200, """{"schema":1,"revision":$revision$more}""")

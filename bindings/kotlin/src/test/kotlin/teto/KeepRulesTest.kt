@@ -5,6 +5,7 @@ import okhttp3.Request
 import org.junit.jupiter.api.Assertions.assertTrue
 import org.junit.jupiter.api.Test
 import org.junit.jupiter.api.io.TempDir
+import org.junit.jupiter.api.parallel.Isolated
 import proguard.Configuration
 import proguard.ConfigurationParser
 import proguard.ProGuard
@@ -20,6 +21,8 @@ import java.util.zip.ZipEntry
 import java.util.zip.ZipOutputStream
 import kotlin.time.Duration.Companion.seconds
 
+// It would take the processor from tests that have short timeouts.
+@Isolated
 class KeepRulesTest {
     @Test
     fun `a shrunk and obfuscated app works with the rules that the jar carries`(@TempDir folder: File) {

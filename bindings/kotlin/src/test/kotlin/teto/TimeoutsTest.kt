@@ -12,6 +12,8 @@ import org.junit.jupiter.api.Assertions.assertEquals
 import org.junit.jupiter.api.Assertions.assertFalse
 import org.junit.jupiter.api.Assertions.assertTrue
 import org.junit.jupiter.api.Test
+import org.junit.jupiter.api.parallel.Execution
+import org.junit.jupiter.api.parallel.ExecutionMode
 import org.junit.jupiter.params.ParameterizedTest
 import org.junit.jupiter.params.provider.EnumSource
 import teto.internal.CallInternals
@@ -24,6 +26,8 @@ import java.util.concurrent.TimeUnit
 import kotlin.time.Duration.Companion.milliseconds
 import kotlin.time.Duration.Companion.seconds
 
+// These mostly wait.
+@Execution(ExecutionMode.CONCURRENT)
 class TimeoutsTest : Rig() {
     private fun impatient(attempts: Int = 4) = teto({ attemptTimeout(1.seconds).maxAttempts(attempts) })
 

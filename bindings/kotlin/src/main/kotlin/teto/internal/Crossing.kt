@@ -1,14 +1,20 @@
 package teto.internal
 
+import com.sun.jna.Native
+import com.sun.jna.Pointer
 import okhttp3.Headers
+import teto.internal.ffi.Engine
+import teto.internal.ffi.Fault
+import teto.internal.ffi.FfiConverterString
+import teto.internal.ffi.FfiConverterTypeTurn
+import teto.internal.ffi.ForeignBytes
+import teto.internal.ffi.InternalException
+import teto.internal.ffi.Turn
+import teto.internal.ffi.UNIFFI_CALL_SUCCESS
+import teto.internal.ffi.UniffiLib
+import teto.internal.ffi.UniffiRustCallStatusBuffer
 import java.nio.ByteBuffer
 import java.util.concurrent.ArrayBlockingQueue
-
-private const val SMALLEST_BUFFER = 8 * 1024
-private const val LARGEST_KEPT_BUFFER = 128 * 1024
-
-// Direct buffers are slow to make, and are freed at the garbage collector's pace.
-private val spareBuffers = ArrayBlockingQueue<ByteBuffer>(8)
 
 /** The form in which headers cross to the engine. */
 internal fun Headers.toLines(): String = buildString {
@@ -16,19 +22,86 @@ internal fun Headers.toLines(): String = buildString {
     for (index in 0 until size) append(name(index)).append(':').append(value(index).replace('\n', ' ')).append('\n')
 }
 
-/** Lends [block] these bytes as direct buffers, which the engine reads in place. */
-internal fun <T> lend(first: ByteArray, second: ByteArray, block: (ByteBuffer, ByteBuffer) -> T): T {
-    val size = first.size + second.size
-    val buffer = spareBuffers.poll()?.takeIf { it.capacity() >= size }
-        ?: ByteBuffer.allocateDirect(maxOf(size, SMALLEST_BUFFER))
-    try {
-        buffer.clear()
-        buffer.put(first).put(second).flip()
-        return block(buffer.duplicate().apply { limit(first.size) }, buffer.apply { position(first.size) })
-    } finally {
-        if (buffer.capacity() <= LARGEST_KEPT_BUFFER) spareBuffers.offer(buffer)
+/**
+ * Native memory for bytes that the engine reads in place. It is pooled, because it is slow to make and is freed at
+ * the garbage collector's pace.
+ *
+ * The two calls that every success makes go round their generated wrappers, which would build a JNA structure for
+ * each argument, and so take most of the time that Teto adds.
+ */
+internal class Crossing private constructor(capacity: Int) {
+    private val buffer = ByteBuffer.allocateDirect(capacity)
+    private val address = Native.getDirectBufferPointer(buffer)
+    private val first = ForeignBytes.ByValue()
+    private val second = ForeignBytes.ByValue()
+
+    /** For the generated wrappers. */
+    fun hold(bytes: ByteArray): ByteBuffer = buffer.apply { clear() }.put(bytes).apply { flip() }
+
+    /** [Engine.begin]. */
+    fun begin(engine: Engine, id: Long, head: ByteArray, replayable: Boolean): Turn {
+        first.place(head, at = 0)
+        val turn = checked { status ->
+            UniffiLib.uniffi_teto_ffi_fn_method_engine_begin(
+                engine.uniffiCloneHandle(),
+                id,
+                first,
+                replayable.byte,
+                status,
+            )
+        }
+        return FfiConverterTypeTurn.lift(turn)
+    }
+
+    /** [Engine.answered]. */
+    fun answered(engine: Engine, id: Long, code: Int, headers: ByteArray, body: ByteArray, redirected: Boolean): Int {
+        first.place(headers, at = 0)
+        second.place(body, at = headers.size)
+        return checked { status ->
+            val handle = engine.uniffiCloneHandle()
+            UniffiLib.uniffi_teto_ffi_fn_method_engine_answered(
+                handle,
+                id,
+                code,
+                first,
+                second,
+                redirected.byte,
+                status,
+            )
+        }
+    }
+
+    private fun ForeignBytes.place(bytes: ByteArray, at: Int) {
+        buffer.apply { clear() }.apply { position(at) }.put(bytes)
+        len = bytes.size
+        data = address.share(at.toLong())
+    }
+
+    private inline fun <T> checked(call: (status: Pointer) -> T): T {
+        val status = UniffiRustCallStatusBuffer.get()
+        val result = call(status)
+        if (status.getByte(0) == UNIFFI_CALL_SUCCESS) return result
+        val failure = UniffiRustCallStatusBuffer.takeFailure(status)
+        if (failure.isError()) throw Fault.lift(failure.error_buf)
+        throw InternalException(if (failure.error_buf.len > 0) FfiConverterString.lift(failure.error_buf) else "panic")
+    }
+
+    private val Boolean.byte: Byte get() = if (this) 1 else 0
+
+    companion object {
+        private const val SMALLEST = 8 * 1024
+        private const val LARGEST_KEPT = 128 * 1024
+        private val spare = ArrayBlockingQueue<Crossing>(8)
+
+        /** Lends [block] room for this many bytes. */
+        fun <T> of(bytes: Int, block: Crossing.() -> T): T {
+            val crossing = spare.poll()?.takeIf { it.buffer.capacity() >= bytes } ?: Crossing(maxOf(bytes, SMALLEST))
+            try {
+                return crossing.block()
+            } finally {
+                // The lock is a fence: without it, the memory could be collected while the engine reads it.
+                if (synchronized(crossing) { crossing.buffer.capacity() } <= LARGEST_KEPT) spare.offer(crossing)
+            }
+        }
     }
 }
-
-internal fun <T> lend(bytes: ByteArray, block: (ByteBuffer) -> T): T =
-    lend(bytes, ByteArray(0)) { buffer, _ -> block(buffer) }

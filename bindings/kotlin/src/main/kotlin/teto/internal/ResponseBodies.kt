@@ -17,9 +17,9 @@ internal fun Response.readErrorBody(peekBytes: Long) {
     // This spares a success the crossing.
     if (code < 400) return
     val read = source.buffer
-    while (lend(read.firstBytes(peekBytes)) { wantsMoreOfErrorBody(code, it) }) {
-        if (!source.request(read.size + 1)) return
-    }
+    do {
+        val start = read.firstBytes(peekBytes)
+    } while (Crossing.of(start.size) { wantsMoreOfErrorBody(code, hold(start)) } && source.request(read.size + 1))
 }
 
 /** Lets go of the connection. The new body has what was read, and then ends, or throws [cutBy]. */

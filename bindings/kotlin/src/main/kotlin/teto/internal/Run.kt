@@ -57,12 +57,12 @@ internal class Run<T>(private val core: Core, private var request: Request, priv
         val head = "${request.method}\n${request.url}\n${request.headers.toLines()}".encodeToByteArray()
         val replayable = request.body.isReplayable()
         return step {
-            lend(head) {
+            Crossing.of(head.size) {
                 translating {
                     if (options == null) {
-                        engine.begin(id, it, replayable)
+                        begin(engine, id, head, replayable)
                     } else {
-                        engine.beginWith(id, it, replayable, options.forEngine)
+                        engine.beginWith(id, hold(head), replayable, options.forEngine)
                     }
                 }
             }
@@ -139,8 +139,9 @@ internal class Run<T>(private val core: Core, private var request: Request, priv
         failure = null
         val head = answer.head
         classify(head, null)
-        val attempts = lend(head.headers.toLines().encodeToByteArray(), peek(head)) { headers, body ->
-            engine.answered(id, head.status, headers, body, answer.redirected)
+        val (headers, body) = head.headers.toLines().encodeToByteArray() to peek(head)
+        val attempts = Crossing.of(headers.size + body.size) {
+            answered(engine, id, head.status, headers, body, answer.redirected)
         }
         if (attempts == 0) return next()
         outcome = Outcome(StopReason.SUCCESS, attempts, head.status, mayHaveBeenProcessed = true)
