@@ -20,6 +20,7 @@ pub fn test_node() -> Result<()> {
     let tools = build()?;
     tools.program("biome", &format!("ci --error-on-warnings --config-path . . {OTHER_CODE}")).run()?;
     tools.node("size.js").run()?;
+    tools.node("test/manual.js").run()?;
     tools.node("--expose-gc --test-reporter spec test/node.js").run()?;
     install_driver(&tools, "node")?;
     runtime::scenarios("node")?;
