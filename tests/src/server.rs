@@ -152,6 +152,10 @@ fn converse(mut stream: &TcpStream, stage: &Mutex<Stage>) -> io::Result<()> {
         if from_a_page {
             reply =
                 reply.header("access-control-allow-origin", "*").header("access-control-expose-headers", "*");
+            // On a connection that it has used before, a browser re-sends by itself and spoils the count.
+            if reply.fault != Some(Fault::CloseAfter) {
+                reply = reply.header("connection", "close");
+            }
         }
         thread::sleep(Duration::from_millis(reply.delay_ms));
         let bytes = encode(&reply, wants_body);
@@ -188,6 +192,7 @@ fn allow_anything(preflight: &Received) -> Reply {
     let headers = preflight.headers.get("access-control-request-headers").cloned().unwrap_or_default();
     Reply::status(204)
         .header("access-control-allow-origin", "*")
+        .header("connection", "close")
         .header("access-control-allow-methods", "*")
         .header("access-control-allow-headers", headers)
 }

@@ -134,6 +134,25 @@ fn a_mistake_in_the_settings_names_its_field() {
 }
 
 #[test]
+fn a_page_stamps_only_its_own_origin_until_origins_are_listed() {
+    let is_stamped = |page: &str, origins: Option<&str>| {
+        let mut settings = settings(json!({}));
+        settings.page_origin = Some(page.to_owned());
+        settings.origins = origins.map(|origin| vec![origin.to_owned()]);
+        let mut rig = Rig::with(settings, 0);
+        rig.publish(json!({ "schema": 1, "policy": { "max_attempts": 2 } }));
+        assert_eq!(rig.attempts(), 2);
+        let mut call =
+            rig.engine.begin(&Request::new("GET", API, &|_| None), CallOptions::new(), rig.now()).unwrap();
+        matches!(call.next(rig.now()), teto::engine::Step::Send(attempt) if !attempt.headers.is_empty())
+    };
+    assert!(is_stamped("https://api.example.com", None));
+    assert!(!is_stamped("https://shop.example.com", None));
+    assert!(!is_stamped("null", None));
+    assert!(is_stamped("https://shop.example.com", Some("https://api.example.com")));
+}
+
+#[test]
 fn a_version_that_cannot_be_read_matches_no_range_and_is_never_refused() {
     let mut settings = settings(json!({}));
     settings.version = "nightly".into();
