@@ -19,8 +19,10 @@ export function createTeto(options: Options): Promise<Teto> {
 const web: Platform = {
   name: "web",
 
-  async readWasm(url = new URL("./teto.wasm", import.meta.url)) {
-    const response = await fetch(url);
+  async readWasm(url) {
+    // Before version 8, Vite's dev server moves this file and leaves the WASM where it was.
+    const own = (): string => new URL("./teto.wasm", import.meta.url).href.replace("/.vite/deps/", "/teto/dist/");
+    const response = await fetch(url ?? own());
     if (!response.ok) throw `teto.wasm was answered with status ${response.status}`;
     return response.arrayBuffer();
   },

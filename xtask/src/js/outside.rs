@@ -11,7 +11,7 @@ use super::toolbox::{Browser, Toolbox};
 use crate::runtime;
 use crate::shell::{Run, copy_changes, root};
 
-const VITE: &str = "vite@8.4.5";
+const VITE: [(&str, &[&str]); 2] = [("vite@8.4.5", &["dev", "build"]), ("vite@7.3.8", &["dev"])];
 
 pub fn node_script(tools: &Toolbox, tarball: &Path) -> Result<()> {
     let app = install(tools, &root().join("examples/node"), tarball, "")?;
@@ -23,15 +23,18 @@ pub fn node_script(tools: &Toolbox, tarball: &Path) -> Result<()> {
 }
 
 pub fn vite_app(tools: &Toolbox, tarball: &Path) -> Result<()> {
-    let app = install(tools, &folder().join("test/vite-app"), tarball, VITE)?;
     let chromium = Browser::CHROMIUM.find()?;
-    ["dev", "build"].into_iter().try_for_each(|mode| {
-        runtime::obeys_a_brake(|| {
-            let mut visit = tools.node("test/visit-vite-app.js");
-            visit.env("TETO_BROWSER", &chromium).arg(app.path()).arg(mode);
-            visit
-        })
-    })
+    for (vite, modes) in VITE {
+        let app = install(tools, &folder().join("test/vite-app"), tarball, vite)?;
+        for mode in modes {
+            runtime::obeys_a_brake(|| {
+                let mut visit = tools.node("test/visit-vite-app.js");
+                visit.env("TETO_BROWSER", &chromium).arg(app.path()).arg(mode);
+                visit
+            })?;
+        }
+    }
+    Ok(())
 }
 
 fn install(tools: &Toolbox, sample: &Path, tarball: &Path, more: &str) -> Result<TempDir> {
