@@ -3,31 +3,44 @@
 import Foundation
 import PackageDescription
 
-func has(_ path: String) -> Bool {
-    FileManager.default.fileExists(atPath: "\(Context.packageDirectory)/\(path)")
-}
+// `cargo xtask package` sets these. SwiftPM caches a manifest by its text, so it must not look for files.
+let hasXCFramework = false
+let hasTests = true
 
-/// `cargo xtask package ios` adds the XCFramework, and `cargo xtask package swift` one machine's library.
-func engine() -> Target {
-    if has("CTetoFFI.xcframework") { return .binaryTarget(name: "CTetoFFI", path: "CTetoFFI.xcframework") }
+func thisMachinesEngine() -> Target {
     // A pkg-config file can name the library's folder without `unsafeFlags`. SwiftPM splits its path at spaces.
     let file = "\(Context.packageDirectory)/Sources/CTetoFFI/teto_ffi.pc"
     if file.contains(" ") { fatalError("Move Teto to a path with no spaces, or use its XCFramework form.") }
     return .systemLibrary(name: "CTetoFFI", pkgConfig: file)
 }
 
+#if os(macOS)
+let helpers = ["TetoFFI", "TetoObjC"]
+#else
+let helpers = ["TetoFFI"]
+#endif
+
 let package = Package(
     name: "Teto",
     platforms: [.iOS(.v15), .macOS(.v12)],
     products: [.library(name: "Teto", targets: ["Teto"])],
     targets: [
-        engine(),
+        hasXCFramework ? .binaryTarget(name: "CTetoFFI", path: "CTetoFFI.xcframework") : thisMachinesEngine(),
         .target(name: "TetoFFI", dependencies: ["CTetoFFI"]),
-        .target(name: "Teto", dependencies: ["TetoFFI"], resources: [.copy("PrivacyInfo.xcprivacy")]),
+        .target(
+            name: "Teto", dependencies: helpers.map { .target(name: $0) },
+            resources: [.copy("PrivacyInfo.xcprivacy")]),
     ],
     swiftLanguageModes: [.v6]
 )
 
-if has("Tests") {
+if helpers.contains("TetoObjC") {
+    package.targets.append(.target(name: "TetoObjC"))
+}
+
+if hasTests {
     package.targets.append(.testTarget(name: "TetoTests", dependencies: ["Teto"]))
+    // A link to `tests/drivers/swift`, so that one build serves both.
+    package.targets.append(
+        .executableTarget(name: "teto-driver", dependencies: ["Teto"], path: "Tests/Driver"))
 }

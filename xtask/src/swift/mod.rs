@@ -6,7 +6,7 @@ mod toolchain;
 
 use std::ffi::OsString;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -14,8 +14,8 @@ use self::toolchain::Toolchain;
 use crate::runtime;
 use crate::shell::{Run, root};
 
-const HAND_WRITTEN: &str = "bindings/swift/Package.swift bindings/swift/Sources/Teto bindings/swift/Tests \
-                            tests/drivers/swift/Package.swift tests/drivers/swift/Sources \
+const HAND_WRITTEN: &str = "bindings/swift/Package.swift bindings/swift/Sources/Teto \
+                            bindings/swift/Tests/TetoTests tests/drivers/swift/Sources \
                             examples/swift/Package.swift examples/swift/Sources";
 
 pub fn package_swift() -> Result<()> {
@@ -30,8 +30,10 @@ pub fn package_ios() -> Result<()> {
 
 pub fn build_driver() -> Result<()> {
     let swift = Toolchain::find()?;
-    package::for_this_machine()?;
-    driver(&swift)
+    package::complete_sources()?;
+    let scratch = scratch()?;
+    swift.strictly("build", &package::sources(), &scratch).run()?;
+    install_driver(&swift, &scratch)
 }
 
 pub fn test() -> Result<()> {
@@ -39,19 +41,20 @@ pub fn test() -> Result<()> {
     let lint = "format lint --strict --recursive --parallel --configuration bindings/swift/.swift-format";
     swift.command("swift", &format!("{lint} {HAND_WRITTEN}")).run()?;
 
-    let packaged = package::for_this_machine()?;
-    let mut tests = swift.strictly("test", &package::sources(), &scratch("tests")?);
+    let (packaged, scratch) = (package::for_this_machine()?, scratch()?);
+    // This builds the driver too.
+    let mut tests = swift.strictly("test", &package::sources(), &scratch);
     tests.env("TETO_SCRIPTED_SERVER", runtime::servers()?.join("teto-scripted-server"));
     tests.env("NO_PROXY", "127.0.0.1").run()?;
 
-    driver(&swift)?;
+    install_driver(&swift, &scratch)?;
     runtime::scenarios("swift")?;
     sample::check(&swift, &packaged)
 }
 
 /// SwiftPM does not link again when only the library has changed, so its programs are removed first.
-fn scratch(name: &str) -> Result<PathBuf> {
-    let folder = root().join("target/swift").join(name);
+fn scratch() -> Result<PathBuf> {
+    let folder = root().join("target/swift/build");
     fs::create_dir_all(&folder)?;
     for program in ["teto-driver", "TetoPackageTests.xctest"] {
         let program = folder.join("debug").join(program);
@@ -60,9 +63,7 @@ fn scratch(name: &str) -> Result<PathBuf> {
     Ok(folder)
 }
 
-fn driver(swift: &Toolchain) -> Result<()> {
-    let scratch = scratch("driver")?;
-    swift.strictly("build", &root().join("tests/drivers/swift"), &scratch).run()?;
+fn install_driver(swift: &Toolchain, scratch: &Path) -> Result<()> {
     let words = swift.words(scratch.join("debug/teto-driver"));
     runtime::install_driver("swift", &words.iter().map(OsString::as_os_str).collect::<Vec<_>>())
 }

@@ -1,14 +1,16 @@
 //! Puts the SwiftPM package together, around this machine's library or around an XCFramework.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use tempfile::TempDir;
 
 use crate::native;
 use crate::shell::{Run, command, copy_changes, root};
 use crate::tools;
 
+const IN_A_CHECKOUT: &str = "let hasXCFramework = false\nlet hasTests = true";
 /// UniFFI's own module map names Darwin, and no library.
 const MODULE_MAP: &str = "module CTetoFFI {\n    header \"CTetoFFI.h\"\n    export *\n}\n";
 const PKG_CONFIG: &str = concat!(
@@ -41,7 +43,7 @@ pub fn complete_sources() -> Result<()> {
 /// `dist/Teto`.
 pub fn for_this_machine() -> Result<PathBuf> {
     complete_sources()?;
-    let draft = hand_written()?;
+    let draft = hand_written(false)?;
     for module in ["Sources/CTetoFFI", "Sources/TetoFFI"] {
         copy_changes(&sources().join(module), &draft.path().join(module))?;
     }
@@ -55,7 +57,7 @@ pub fn for_apple() -> Result<PathBuf> {
         has_xcode.then_some(()),
         "the XCFramework needs a Mac with Xcode 16 or later, and `xcodebuild` does not run here",
     )?;
-    let (draft, parts, generated) = (hand_written()?, tempfile::tempdir()?, native::generate("swift")?);
+    let (draft, parts, generated) = (hand_written(true)?, real_folder()?, native::generate("swift")?);
     write_swift_module(&generated, &draft.path().join("Sources/TetoFFI"))?;
     // Xcode copies all XCFrameworks' headers into one folder, where two module maps at the top would collide.
     let headers = parts.path().join("Headers");
@@ -75,10 +77,20 @@ pub fn for_apple() -> Result<PathBuf> {
     publish(draft.path(), "dist/apple/Teto")
 }
 
-fn hand_written() -> Result<tempfile::TempDir> {
-    let draft = tempfile::tempdir()?;
-    copy_changes(&sources().join("Sources/Teto"), &draft.path().join("Sources/Teto"))?;
-    fs::copy(sources().join("Package.swift"), draft.path().join("Package.swift"))?;
+/// A Mac's temporary folder is behind a symbolic link, which `xcodebuild -create-xcframework` can trip over.
+fn real_folder() -> Result<TempDir> {
+    Ok(tempfile::tempdir_in(env::temp_dir().canonicalize()?)?)
+}
+
+fn hand_written(has_xcframework: bool) -> Result<TempDir> {
+    let draft = real_folder()?;
+    for module in ["Sources/Teto", "Sources/TetoObjC"] {
+        copy_changes(&sources().join(module), &draft.path().join(module))?;
+    }
+    let manifest = fs::read_to_string(sources().join("Package.swift"))?;
+    ensure!(manifest.contains(IN_A_CHECKOUT), "Package.swift does not say `{IN_A_CHECKOUT}`");
+    let packaged = format!("let hasXCFramework = {has_xcframework}\nlet hasTests = false");
+    fs::write(draft.path().join("Package.swift"), manifest.replace(IN_A_CHECKOUT, &packaged))?;
     for licence in ["LICENSE-APACHE", "LICENSE-MIT"] {
         fs::copy(root().join(licence), draft.path().join(licence))?;
     }

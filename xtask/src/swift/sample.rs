@@ -27,7 +27,7 @@ pub fn check(swift: &Toolchain, packaged: &Path) -> Result<()> {
     fs::write(app.join("Sources/Manual.swift"), manual_code()?)?;
 
     let scratch = app.join(".build");
-    swift.strictly("build --disable-dependency-cache", &app, &scratch).run()?;
+    swift.strictly("build --disable-dependency-cache --disable-index-store", &app, &scratch).run()?;
     runtime::obeys_a_brake(|| swift.command(scratch.join("debug/teto-call"), ""))
 }
 

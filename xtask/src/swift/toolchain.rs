@@ -67,7 +67,8 @@ fn cached_system() -> Option<PathBuf> {
     }
     let folder = tools::cache().join("swift");
     let (system, complete) = (folder.join(DEBIAN), folder.join(".complete"));
-    if !complete.exists() {
+    if !complete.exists() || !system.exists() {
+        let _absent = fs::remove_file(&complete);
         println!("fetching Swift into {} (3.4 GB)", folder.display());
         install(&system).inspect_err(|error| eprintln!("{error:#}")).ok()?;
         fs::write(complete, "").ok()?;

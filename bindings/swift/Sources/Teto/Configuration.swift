@@ -9,7 +9,7 @@ extension TetoClient {
     /// What an app says once, when it makes a client.
     public struct Configuration: Sendable {
         /// The session that sends every attempt, with its delegate, cookies and cache. It must not be a
-        /// background session, and must stay valid for as long as calls are made.
+        /// background session. Once it is invalidated, calls stop as ``StopReason/cancelled``.
         public var session = URLSession.shared
         /// The app's own policy. A limit on load that is set here is a bound on the document.
         public var policy = Policy()

@@ -17,9 +17,9 @@ final class OtherStackTests: XCTestCase {
 
     func testAnotherStackIsStampedTimedAndRetried() async throws {
         let api = try Server(.init(fault: "silence"), .init(status: 423, body: #"{"repetivel": true}"#), .ok)
-        let options = CallOptions(attemptTimeout: 1.5)
+        let options = CallOptions(attemptTimeout: 2.5)
         let response = try await makeClient().run(URLRequest(url: api.url), options: options) { attempt in
-            XCTAssertTrue((0...1.5).contains(attempt.timeout) && attempt.connectTimeout == 1.5)
+            XCTAssertTrue((0...2.5).contains(attempt.timeout) && attempt.connectTimeout == 2.5)
             return try await Self.send(attempt)
         }
         XCTAssertEqual(response.body, "ok")
@@ -48,13 +48,14 @@ final class OtherStackTests: XCTestCase {
             .serverCertificateUntrusted: .certificate, .unsupportedURL: .invalidRequest,
         ]
         for (code, kind) in kinds {
-            let failure = URLError(code, userInfo: [NSURLErrorFailingURLErrorKey: nowhere])
+            let failure = URLError(code, userInfo: [NSURLErrorFailingURLErrorKey: nowhere, "reason": 2])
             let error = try await thrown(CallError.self) {
                 try await makeClient().run(URLRequest(url: nowhere)) { _ -> Reply<Void> in throw failure }
             }
             XCTAssertEqual(error.outcome.failure, kind)
             XCTAssertEqual((error.underlyingError as? URLError)?.code, code)
             XCTAssertNil((error.underlyingError as? URLError)?.failingURL)
+            XCTAssertEqual((error.underlyingError as? URLError)?.userInfo["reason"] as? Int, 2)
         }
     }
 

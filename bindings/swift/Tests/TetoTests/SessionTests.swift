@@ -85,6 +85,26 @@ final class SessionTests: XCTestCase {
             XCTAssertEqual(api.requests.count - 1, sent, "\(method) \(body)")
         }
     }
+    #else
+    /// On Linux, Foundation itself traps on such a header.
+    func testAHeaderThatIsNotTextHidesNoOther() async throws {
+        let (api, configuration) = (try Server(), URLSessionConfiguration.ephemeral)
+        configuration.httpAdditionalHeaders = ["X-Client-Version": "mine", "X-Build": 7]
+        let client = try makeClient { $0.session = URLSession(configuration: configuration) }
+        _ = try await client.data(from: api.url)
+        XCTAssertEqual(api.header("x-client-version"), ["mine"])
+    }
+
+    func testARetryOnAnInvalidatedSessionIsCancelled() async throws {
+        let (api, session) = (try Server(.unavailable), URLSession(configuration: .ephemeral))
+        let client = try makeClient {
+            ($0.session, $0.policy.minDelay) = (session, 1)
+            $0.onEvent = { if $0.kind == .retry { session.invalidateAndCancel() } }
+        }
+        let error = try await thrown(CallError.self) { try await client.data(from: api.url) }
+        XCTAssertEqual(error.outcome.stop, .cancelled)
+        XCTAssertEqual(api.requests.count, 1)
+    }
     #endif
 }
 

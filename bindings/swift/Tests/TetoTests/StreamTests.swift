@@ -8,6 +8,9 @@ import FoundationNetworking
 #endif
 
 final class StreamTests: XCTestCase {
+    /// Apple's `URLSession` holds back a short body of no known type, and its headers with it.
+    private let json = ["content-type": "application/json"]
+
     func testAStreamOutlivesItsDeadlineAndItsClient() async throws {
         let text = String(repeating: "x", count: 50)
         let api = try Server(
@@ -30,9 +33,9 @@ final class StreamTests: XCTestCase {
     }
 
     func testAnErrorWhoseBodyStallsIsStillTheResponse() async throws {
-        let api = try Server(.init(status: 400, body: "{}", fault: "stalled_body"))
+        let api = try Server(.init(status: 400, headers: json, body: "{}", fault: "stalled_body"))
         let response = try await makeClient().stream(
-            for: URLRequest(url: api.url), options: .init(deadline: 1))
+            for: URLRequest(url: api.url), options: .init(deadline: 2.5))
         XCTAssertEqual(response.outcome.status, 400)
     }
 

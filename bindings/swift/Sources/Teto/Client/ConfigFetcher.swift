@@ -37,15 +37,20 @@ struct ConfigFetcher {
         // An error's body is of no use, and a broken one must not cost us its `Retry-After`.
         let hasDocument = { (status: Int) in (200..<300).contains(status) }
         let deadline = DispatchTime.now() + .milliseconds(Int(fetch.timeoutMs))
-        let got = try? await transport.send(request, as: exchange, until: deadline) { status, _ in
-            hasDocument(status)
+        let got: Received
+        do {
+            got = try await transport.send(request, as: exchange, until: deadline) { status, _ in
+                hasDocument(status)
+            }
+        } catch {
+            return .failed(error.localizedDescription)
         }
-        if let got, let http = got.http {
+        if let http = got.http {
             if !hasDocument(http.statusCode) { return .answered(http, Data()) }
             // The engine says why a body over the limit is refused.
             if got.isWhole || got.body.count > fetch.maxBytes { return .answered(http, got.body) }
         }
-        return .failed(got?.error?.localizedDescription ?? "timed out")
+        return .failed(got.error?.localizedDescription ?? "timed out")
     }
 
     private static func bareSession() -> URLSession {

@@ -3,6 +3,8 @@ internal import TetoFFI
 
 #if canImport(FoundationNetworking)
 import FoundationNetworking
+#else
+internal import TetoObjC
 #endif
 
 /// Makes attempts over a `URLSession`.
@@ -22,7 +24,8 @@ final class Transport: Sendable {
 
     init(_ session: URLSession, usesCookies: Bool = true) {
         self.usesCookies = usesCookies
-        defaultHeaders = session.configuration.httpAdditionalHeaders as? [String: String] ?? [:]
+        let headers = (session.configuration.httpAdditionalHeaders ?? [:]).map { ("\($0.base)", "\($1)") }
+        defaultHeaders = Dictionary(headers) { first, _ in first }
         #if canImport(FoundationNetworking)
         relay = Relay(for: session)
         self.session = relay.makeTwin(usesCookies: usesCookies)
@@ -74,10 +77,14 @@ final class Transport: Sendable {
         if !(0...Self.longestIdleTimeout).contains(request.timeoutInterval) {
             request.timeoutInterval = Self.longestIdleTimeout
         }
-        let task = session.dataTask(with: request)
         #if canImport(FoundationNetworking)
+        let task = session.dataTask(with: request)
         relay.attach(exchange, to: task)
         #else
+        // An app that signs out may invalidate its session while a retry is waiting.
+        guard let task = TetoMakeDataTask(session, request) else {
+            throw URLError(.cancelled, saying: "the session has been invalidated")
+        }
         task.delegate = exchange
         #endif
         exchange.start(task)

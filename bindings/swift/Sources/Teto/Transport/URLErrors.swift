@@ -39,10 +39,15 @@ extension URLError {
     }
 }
 
-/// Keeps the code and the words. The rest of a session's error holds the URL, with its query.
+/// Keeps the code, the words and the numbers, such as `networkUnavailableReason`. The rest of a session's
+/// error holds the URL, with its query.
 func withoutURL(_ error: any Error) -> any Error {
-    if let error = error as? URLError { return URLError(error.code, saying: error.localizedDescription) }
-    let error = error as NSError
-    let words = [NSLocalizedDescriptionKey: error.localizedDescription]
-    return NSError(domain: error.domain, code: error.code, userInfo: words)
+    let harmless = { (details: [String: Any]) -> [String: Any] in
+        var kept = details.filter { $0.value is Int }
+        kept[NSLocalizedDescriptionKey] = error.localizedDescription
+        return kept
+    }
+    if let error = error as? URLError { return URLError(error.code, userInfo: harmless(error.userInfo)) }
+    let other = error as NSError
+    return NSError(domain: other.domain, code: other.code, userInfo: harmless(other.userInfo))
 }
