@@ -120,3 +120,26 @@ def test_a_multiprocessing_worker_writes_its_state(python, tmp_path):
         worker.join()
     """
     assert finish(python(START + source, tmp_path)) == "budget_exhausted after 1 attempt"
+
+
+def test_a_child_that_can_start_no_thread_still_makes_calls(python, config, tmp_path):
+    source = """
+    client = teto.Client("till", "1", config_url=sys.argv[1], state_dir=sys.argv[2])
+    client.refresh()
+
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    def work():
+        threading.Thread.start = refuse
+        print(client.run("GET", URL, down)[1])
+        try:
+            client.refresh()
+        except teto.FetchError as error:
+            print(error)
+
+    in_child(work)
+    """
+    config.brake()
+    printed = finish(python(START + source, config.url, tmp_path))
+    assert printed.splitlines() == ["throttled after 1 attempt", "the client is closed"]

@@ -137,3 +137,26 @@ def test_httpcore_itself_resends_what_a_goaway_on_a_used_connection_left_out(bar
     )
     assert [http.call(server.url, "POST", body=b"x").status_code for _ in range(2)] == [200, 200]
     assert streams == ["0", "0", "0"]
+
+
+@pytest.mark.parametrize("backend", ["asyncio", "trio"])
+def test_an_async_file_is_sent_once(api, client, tmp_path, backend):
+    async def upload():
+        transport = teto.httpx.AsyncTransport(client, httpx.AsyncHTTPTransport(verify=False))
+        async with httpx.AsyncClient(transport=transport) as http, await anyio.open_file(path, "rb") as file:
+            return await http.put(api.url, content=file)
+
+    path = tmp_path / "upload"
+    path.write_bytes(b"content")
+    api.play({"status": 503}, {})
+    response = anyio.run(upload, backend=backend)
+    assert [request["body"] for request in api.received] == ["content"]
+    assert teto.outcome(response).stop is teto.StopReason.BODY_NOT_REPLAYABLE
+
+
+@on_httpx
+def test_a_write_that_borrows_a_redirected_reads_extensions_is_not_its_hop(api, http):
+    api.play({"status": 302, "headers": {"location": "/login"}}, {"status": 503})
+    redirected = http.call(api.url, follow=False).request
+    response = http.call(f"{api.url}/login", "POST", extensions=redirected.extensions)
+    assert str(teto.outcome(response)) == "unsafe_to_retry after 1 attempt"

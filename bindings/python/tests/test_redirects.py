@@ -68,3 +68,18 @@ def test_events_count_as_the_headers_do(api, make_client, connect):
     assert [event.attempt for event in events if isinstance(event, teto.events.Retry)] == [1, 2]
     assert events[-1].outcome == teto.outcome(response)
     assert str(events[-1]) == f"GET {api.url}/a: success after 3 attempts"
+
+
+def test_a_redirect_back_from_another_origin_gets_no_signature(api, config, client, connect):
+    api.play(moved(config.url), {})
+    config.play(moved(f"{api.url}/chosen-by-another"))
+    connect(client, sign=lambda request: request.headers.update({"x-signature": "secret"})).call(api.url)
+    assert api.header("x-signature") == ["secret", None]
+
+
+def test_a_redirect_that_the_classifier_disliked_is_still_part_of_its_call(api, config, make_client, connect):
+    api.play(moved(config.url))
+    config.play({"status": 503})
+    client = make_client(classifier=lambda _: teto.Verdict.RETRY)
+    connect(client, sign=lambda request: request.headers.update({"x-signature": "secret"})).call(api.url)
+    assert (config.header("x-tentativa"), config.header("x-signature")) == (["3"], [None])

@@ -98,3 +98,17 @@ def test_raw_still_gives_the_bytes_of_a_streamed_error(api, http):
 def test_a_key_given_as_bytes_counts(api, http):
     api.play({"status": 503}, {})
     assert http.call(api.url, "POST", headers={b"Idempotency-Key": b"k"}).status_code == 200
+
+
+@pytest.mark.parametrize("location", ["HTTPS://{}/a", "https://{}/a?"])
+def test_a_hop_to_another_scheme_is_not_signed_however_it_is_spelt(api, bare, tls, client, connect, location):
+    def converse(connection):
+        heads.append(read_head(connection))
+        connection.sendall(raw(200))
+
+    heads, other = [], bare(converse, tls[0])
+    api.play({"status": 302, "headers": {"location": location.format(f"127.0.0.1:{other.port}")}})
+    connect(client, verify=tls[1], sign=lambda request: request.headers.update(signature="secret")).call(
+        api.url
+    )
+    assert [b"secret" in head for head in heads] == [False]

@@ -43,6 +43,9 @@ class Call(Generic[T]):
         """The last whole response."""
         self.failure: Failure | None = None
         """Of the last attempt."""
+        # A redirect changes a method only to GET. Any other request has merely borrowed from the first.
+        if after is not None and method not in (after.method, "GET"):
+            after = None
         runtime = client._runtime.here()
         self.client, self.wakeups, self._engine = client, runtime.wakeups, runtime.engine
         self._id, self._url, self._after = next(_ids), url, after
@@ -56,9 +59,9 @@ class Call(Generic[T]):
 
     @property
     def may_sign(self) -> bool:
-        """Credentials must not follow a redirect to another origin."""
+        """Credentials must not follow a redirect to another origin, nor one that leads back from there."""
         after = self._after
-        return not self.options.bypass and (after is None or after.first_origin == self.info.origin)
+        return not self.options.bypass and (after is None or after.only_origin == self.info.origin)
 
     def begin(self, header_lines: bytes, replayable: bool) -> ffi.Step | None:
         head = f"{self._method}\n{self._url}\n".encode(errors="replace") + header_lines
@@ -122,12 +125,12 @@ class Call(Generic[T]):
 
     def redirect(self) -> Redirect | None:
         """What the next hop needs, should the app's client follow the response."""
-        if self.outcome.stop is not StopReason.SUCCESS or self.options.bypass:
+        if self.options.bypass:
             return None
         (number, stamps, limit), after = self._planned, self._after
         return Redirect(
             method=self._method,
-            first_origin=self.info.origin if after is None else after.first_origin,
+            only_origin=self.info.origin if self.may_sign else None,
             url=self._url,
             options=self.options,
             attempts=self.outcome.attempts,

@@ -39,10 +39,15 @@ class Runtime:
         self._children: dict[int, Runtime] = {}
 
     def start(self) -> None:
-        if self._stores:
-            self._start("teto-store", self._keep_storing)
-        if (fetcher := self._fetcher) is not None:
-            self._start("teto-fetch", lambda: self._keep_fetching(fetcher))
+        try:
+            if self._stores:
+                self._start("teto-store", self._keep_storing)
+            if (fetcher := self._fetcher) is not None:
+                self._start("teto-fetch", lambda: self._keep_fetching(fetcher))
+        except RuntimeError as error:
+            # The process is at its limit of threads, or is exiting. That must not fail the app's call.
+            logger.error("the client goes on as if closed, under the document that it has: %s", error)
+            self.close(wait=False)
         # A child of `multiprocessing` leaves by `os._exit`, and runs only that module's finalisers.
         if self._stores and (util := sys.modules.get("multiprocessing.util")):
             _finalise_once(util, self.pid)
@@ -100,7 +105,11 @@ class Runtime:
 
         thread = threading.Thread(target=run, name=name, daemon=True)
         _running[thread] = self
-        thread.start()
+        try:
+            thread.start()
+        except RuntimeError:
+            del _running[thread]
+            raise
 
     def _keep_fetching(self, fetcher: Fetcher) -> None:
         self.fetch_thread = threading.current_thread()

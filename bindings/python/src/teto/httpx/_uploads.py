@@ -11,6 +11,9 @@ def rewinders(stream: object) -> list[Callable[[], object]] | None:
     """What to call before each attempt. None if the body can be sent only once."""
     if isinstance(stream, httpx.ByteStream):
         return []
+    # An async file's `seek` does nothing unless it is awaited.
+    if not isinstance(stream, httpx.SyncByteStream):
+        return None
     # httpx has no public way to the file behind a body. Where these names change, it is sent once.
     if not type(stream).__module__.startswith("httpx."):
         return None

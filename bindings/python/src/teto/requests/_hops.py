@@ -3,7 +3,7 @@
 import contextlib
 from contextvars import ContextVar
 from typing import NamedTuple
-from urllib.parse import urldefrag, urljoin
+from urllib.parse import urljoin, urlparse
 
 import requests
 
@@ -39,4 +39,5 @@ def followed_by(request: requests.PreparedRequest) -> Redirect | None:
 
 
 def _plain(url: str) -> str:
-    return requests.utils.requote_uri(urldefrag(url).url)
+    """Spelt as a session spells the URL that it follows, less the fragment."""
+    return requests.utils.requote_uri(urlparse(url)._replace(fragment="").geturl())
