@@ -30,7 +30,7 @@ const web: Platform = {
   openStore: ({ app, storage }) => (storage === false ? undefined : indexedStore(app)),
 
   // Every failure is the same `TypeError`, and none proves that the request stayed here.
-  send: (_, attempt) =>
+  send: (attempt) =>
     attempt().catch((cause: unknown) => {
       throw globalThis.navigator?.onLine === false ? new AttemptFailure("offline", { cause }) : cause;
     }),

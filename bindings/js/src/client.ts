@@ -10,9 +10,6 @@ import type { Options, TetoEvent } from "./types.js";
 /** After this long, calls go out once each until the engine arrives. */
 const LOADING_PATIENCE_MS = 3000;
 
-/** On a `teto.fetch`, the function that it wraps. A client never wraps another, or retries would multiply. */
-export const WRAPPED: unique symbol = Symbol.for("teto.wrapped");
-
 export class Client {
   readonly options: Options;
   readonly platform: Platform;
@@ -28,11 +25,10 @@ export class Client {
   #stopWatching: (() => void) | undefined;
 
   constructor(platform: Platform, options: Options) {
-    const unwrapped = (outer: typeof fetch): typeof fetch => (outer as { [WRAPPED]?: typeof fetch })[WRAPPED] ?? outer;
     this.options = { ...options };
     this.platform = platform;
-    this.plainFetch = unwrapped(fetch);
-    this.fetch = unwrapped(options?.fetch ?? fetch);
+    this.plainFetch = fetch;
+    this.fetch = options?.fetch ?? fetch;
   }
 
   /** Rejects only for a mistake in the options. */

@@ -1,26 +1,12 @@
 // The loop that does what the engine says, for every way of calling.
 
-import { NOTHING, type Read } from "./bytes.js";
+import { Exchange, type Transport } from "./attempt.js";
 import type { Client } from "./client.js";
 import { bounds, type Step, withJson } from "./engine.js";
 import { once, type Steps } from "./once.js";
 import type { Outgoing } from "./outgoing.js";
-import { AttemptFailure, TetoError, withOutcome } from "./results.js";
-import { after } from "./time.js";
-import type { Attempt, CallOptions, Options, Outcome } from "./types.js";
-
-/** What a transport has learnt of an attempt so far. Once `value` is set, the attempt can no longer fail. */
-export interface Seen<T> extends Read {
-  status?: number;
-  headers?: Headers;
-  redirected?: boolean;
-  value?: T;
-}
-
-export type Transport<T> = (request: Request, init: RequestInit, seen: Seen<T>, attempt: Attempt) => Promise<void>;
-
-type Hooks = Pick<Options, "sign" | "classifier">;
-type Planned = Extract<Step, { do: "send" }>;
+import { type AttemptFailure, TetoError, withOutcome } from "./results.js";
+import type { CallOptions, Options, Outcome } from "./types.js";
 
 const NO_HEADERS = { get: (): null => null };
 
@@ -33,65 +19,44 @@ export async function drive<T>(
   bodyIsSent: boolean,
 ): Promise<T> {
   const { method, url, headers, signal } = outgoing.request;
+  if (options?.generateIdempotencyKey && outgoing.request.mode === "no-cors") {
+    throw new TypeError("`generateIdempotencyKey` cannot go with `no-cors`, which drops the header");
+  }
   const engine = url.startsWith("http") ? client.engine : undefined;
   const call: Steps = engine
     ? withJson(options, (json) => engine.begin(method, url, headers, outgoing.body !== undefined, json))
     : once(options);
-  const hooks: Hooks = options?.bypass ? {} : client.options;
+  const { sign, classifier }: Pick<Options, "sign" | "classifier"> = options?.bypass ? {} : client.options;
 
-  let current: AbortController | undefined;
-  let last: { value: T; controller: AbortController } | undefined;
+  let current: Exchange<T> | undefined;
+  /** The last one that got a response. */
+  let last: Exchange<T> | undefined;
   let failure: AttemptFailure | undefined;
-  let interrupt: (() => void) | undefined;
   const abandon = (): void => {
     current?.abort(signal.reason);
-    last?.controller.abort(signal.reason);
-    interrupt?.();
+    last?.abort(signal.reason);
   };
   // It stays on after the call, for the body.
   signal.addEventListener("abort", abandon);
 
-  const attempt = async (planned: Planned): Promise<void> => {
-    const controller = new AbortController();
-    const seen: Seen<T> = { body: NOTHING };
-    const progress = { sent: false };
-    current = controller;
-    // A transport may ignore its signal, so it is not waited for.
-    const failed = await new Promise<AttemptFailure | undefined>((resolve) => {
-      const end = (failed?: AttemptFailure): void => {
-        clearTimeout(timer);
-        resolve(seen.value ? undefined : failed);
-      };
-      const timer = after(planned.timeoutMs, () => end(new AttemptFailure("timeout", { neverLeft: !progress.sent })));
-      interrupt = end;
-      send(outgoing, planned, controller.signal, hooks, (request, init) => {
-        progress.sent = true;
-        return transport(request, init, seen, planned);
-      }).then(
-        () => end(),
-        (cause: unknown) => end(asFailure(cause, progress.sent)),
-      );
-    });
-    if (signal.aborted) return;
-    failure = failed;
-    if (seen.value) {
-      last?.controller.abort();
-      last = { value: seen.value, controller };
-    } else {
-      controller.abort(failed);
+  const report = (exchange: Exchange<T>): void => {
+    const { value, status, headers, body, redirected } = exchange.seen;
+    if (value) {
+      last?.abort();
+      last = exchange;
     }
-    const { status, body, redirected = false } = seen;
-    const shown = { method, url, status: status ?? null, headers: seen.headers ?? null, body };
-    const verdict = hooks.classifier?.({ ...shown, failure: failed?.kind ?? null });
-    call.report(
-      status,
-      seen.headers ?? NO_HEADERS,
-      body.subarray(0, status && status >= 400 ? bounds.peekBytes : 0),
-      failed?.kind ?? "",
-      !!failed?.neverLeft,
-      redirected,
-      verdict === "retry" || (verdict === "stop" ? false : undefined),
-    );
+    const kind = failure?.kind;
+    const verdict = classifier?.({
+      method,
+      url,
+      status: status ?? null,
+      headers: headers ?? null,
+      body,
+      failure: kind ?? null,
+    });
+    const retry = verdict === "retry" || (verdict === "stop" ? false : undefined);
+    const peek = body.subarray(0, bounds.peekBytes);
+    call.report(status, headers ?? NO_HEADERS, peek, kind ?? "", !!failure?.neverLeft, !!redirected, retry);
   };
 
   try {
@@ -100,7 +65,11 @@ export async function drive<T>(
       const step: Step = call.nextStep();
       client.passOn(call.takeEvent?.());
       if (step.do === "send") {
-        await attempt(step);
+        // A body that is still arriving may hold the very connection that this attempt needs.
+        if (last?.seen.reader) last.abort();
+        current = new Exchange();
+        failure = await current.make(outgoing, step, sign, transport);
+        if (!signal.aborted) report(current);
       } else if (step.do === "wait") {
         await client.fetchEnded.sleep(step.ms, signal);
       } else if (step.do === "identify") {
@@ -109,8 +78,10 @@ export async function drive<T>(
         call.identify?.(method, url, headers, isKnown);
       } else if (signal.aborted) {
         throw withOutcome(signal.reason, step.outcome);
-      } else if (last) {
-        return withOutcome(last.value, step.outcome);
+      } else if (last?.seen.value) {
+        // The body is now the caller's alone. This is not settled until the caller is done with it.
+        last.seen.reader?.cancel().catch(() => {});
+        return withOutcome(last.seen.value, step.outcome);
       } else {
         throw noResponse(outgoing.request, step.outcome, failure?.cause);
       }
@@ -123,35 +94,6 @@ export async function drive<T>(
   } finally {
     call.free?.();
   }
-}
-
-/** Stamps and signs one attempt. With nothing to wait for it leaves at once, as a page that is closing needs. */
-async function send(
-  outgoing: Outgoing,
-  planned: Planned,
-  signal: AbortSignal,
-  { sign }: Hooks,
-  transport: (request: Request, init: RequestInit) => Promise<void>,
-): Promise<void> {
-  let { request, body } = outgoing;
-  if (body instanceof Promise) body = await body;
-  let init = outgoing.init(signal);
-  const headers = new Headers(request.headers);
-  for (const [name, value] of Object.entries(planned.headers)) headers.set(name, value);
-  init.headers = headers;
-  init.body = body ?? null;
-  if (sign) {
-    request = new Request(request, init);
-    request = (await sign(request, planned)) ?? request;
-    init = outgoing.init(signal, request);
-  }
-  signal.throwIfAborted();
-  await transport(request, init);
-}
-
-function asFailure(cause: unknown, sent: boolean): AttemptFailure {
-  if (sent && cause instanceof AttemptFailure) return cause;
-  return new AttemptFailure(sent ? "network" : "invalid_request", { cause, neverLeft: !sent });
 }
 
 function noResponse({ method, url }: Request, outcome: Outcome, cause: unknown): TetoError {

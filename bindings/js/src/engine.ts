@@ -39,7 +39,10 @@ export function load(platform: Platform, wasm: Options["wasm"]): Promise<void> {
 
 /** Gives `use` the options as JSON, with the engine's names. Its complaints come back in the app's names. */
 export function withJson<T>(options: object | undefined, use: (json: string) => T): T {
-  const written = new Map<string, string>();
+  const written = new Map([
+    ["public_key", "publicKeys"],
+    ["mirror_url", "mirrorUrls"],
+  ]);
   const rename = ([name, value]: [string, unknown]): [string, unknown] => {
     const renamed = name.replace(/[A-Z]/g, (capital) => `_${capital.toLowerCase()}`);
     written.set(renamed, name);

@@ -1,28 +1,34 @@
 // Attempts through `fetch`.
 
+import type { Transport } from "./attempt.js";
 import { readWhile } from "./bytes.js";
 import type { Client } from "./client.js";
-import { drive, type Transport } from "./drive.js";
+import { drive } from "./drive.js";
 import { bounds, wantsMoreOfErrorBody } from "./engine.js";
-import { Outgoing } from "./outgoing.js";
+import { INNER, isRequest, Outgoing } from "./outgoing.js";
 import { AttemptFailure, outcomeOf, withOutcome } from "./results.js";
 import type { Outcome, TetoInit } from "./types.js";
+
+/** How much of an error is read ahead, so that it is whole and off its connection by the next attempt. */
+const KEPT_BYTES = 1 << 20;
 
 /** While a body can be read, its request must live, or the caller's signal would no longer reach it. */
 const requests = new WeakMap<object, Request>();
 
 export async function fetchThrough(client: Client, input: RequestInfo | URL, init?: TetoInit): Promise<Response> {
-  const outgoing = new Outgoing(input, init);
   const { fetch, platform, engine } = client;
+  if (init && INNER in init) return fetch(input, init);
+  const outgoing = new Outgoing(input, init);
   const maxBytes = client.options.maxBodyBytes ?? bounds.maxBodyBytes;
   const isWhole = init?.teto?.wholeBody;
   const mayPeek = engine && !init?.teto?.bypass;
 
   const transport: Transport<Response> = async (request, init, seen) => {
-    const response = await platform.send(request.url, () => fetch(request, init));
-    const { status } = response;
+    const response = await platform.send(() => fetch(request, init), !client.options.fetch);
+    const { status, headers } = response;
     seen.status = status;
-    seen.headers = response.headers;
+    // The engine cannot survive an exception, such as from a mock's headers.
+    seen.headers = headers instanceof Headers ? headers : new Headers(headers);
     seen.redirected = response.redirected;
     // The copy is the one to keep: Node cancels the original's body when a copy is collected.
     if (isWhole) {
@@ -35,14 +41,20 @@ export async function fetchThrough(client: Client, input: RequestInfo | URL, ini
       seen.value = copy;
     } else if (mayPeek && wantsMoreOfErrorBody(status, seen.body)) {
       seen.value = response.clone();
-      await readWhile(response, seen, () => wantsMoreOfErrorBody(status, seen.body.subarray(0, bounds.peekBytes)));
+      await new Promise<void>((hasPeeked, fail) => {
+        const wantsMore = (): boolean => {
+          if (!wantsMoreOfErrorBody(status, seen.body.subarray(0, bounds.peekBytes))) hasPeeked();
+          return seen.body.length < KEPT_BYTES;
+        };
+        readWhile(response, seen, wantsMore).then(hasPeeked, fail);
+      });
     } else {
       seen.value = response;
     }
   };
 
   const response = await drive(client, outgoing, init?.teto, transport, true);
-  if (init?.signal || input instanceof Request) requests.set(response.body ?? response, outgoing.request);
+  if (init?.signal || isRequest(input)) requests.set(response.body ?? response, outgoing.request);
   return passingOnItsOutcome(response);
 }
 

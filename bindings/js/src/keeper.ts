@@ -24,10 +24,14 @@ export class Keeper {
   }
 
   async restore(): Promise<void> {
+    const read = async (name: string): Promise<true> => {
+      const stored = await this.#store.read(name);
+      if (stored !== undefined) this.#client.passOn(this.#engine.restore(name, bounded(stored)));
+      return true;
+    };
+    // One that comes late is still taken in.
     const restore = async (name: string): Promise<void> => {
-      const read = await atMost(PATIENCE_MS, Promise.all([this.#store.read(name)]));
-      if (!read) throw "the storage does not answer";
-      if (read[0] !== undefined) this.#client.passOn(this.#engine.restore(name, bounded(read[0])));
+      if (!(await atMost(PATIENCE_MS, read(name)))) throw "the storage is slow to answer";
     };
     const names = Object.keys(this.#engine.records());
     await Promise.all(names.map((name) => restore(name).catch((error) => this.#failed(name, error))));

@@ -1,27 +1,34 @@
 // A call's request, in a form that can be sent more than once.
 
-import { eachPiece } from "./bytes.js";
 import type { TetoInit } from "./types.js";
 
-const HASHED_AT_ONCE = 65536;
+const HASHED_AT_ONCE = 1 << 18;
+
+/** Marks the options of a request that a client is making. Another client lets it through, or retries would multiply. */
+export const INNER: unique symbol = Symbol.for("teto.inner");
+
+/** Also one from another frame. */
+export function isRequest(input: RequestInfo | URL): input is Request {
+  return "clone" in Object(input);
+}
 
 export class Outgoing {
   /** Its signal follows the caller's for as long as it is kept, so the caller's gathers no listeners. */
   readonly request: Request;
   /** The same bytes for every attempt. Null if there are none, and undefined for a stream. */
   body: string | Blob | Promise<Blob | null> | null | undefined;
-  readonly #init: TetoInit | undefined;
+  readonly #init: object;
 
   /** Throws what `fetch` would reject with, and like `fetch` is deaf to later changes in its arguments. */
   constructor(input: RequestInfo | URL, init: TetoInit | undefined) {
     this.request = new Request(input, init);
-    this.#init = { ...init };
+    this.#init = { ...init, [INNER]: true };
     const given = init?.body;
     if (typeof given === "string" || given instanceof Blob) {
       this.body = given;
     } else if (given instanceof URLSearchParams || given instanceof ArrayBuffer || ArrayBuffer.isView(given)) {
       this.body = new Blob([given as BlobPart]);
-    } else if (this.request.body === null || (given == null && !(input instanceof Request))) {
+    } else if (this.request.body === null || (given == null && !isRequest(input))) {
       this.body = null;
     } else {
       this.body = bodyOf(this.request);
@@ -32,7 +39,7 @@ export class Outgoing {
   init(signal: AbortSignal, from: Request = this.request): RequestInit {
     // Any option at all would put the referrer and its policy back to their defaults.
     const { method, headers, referrer, referrerPolicy } = from;
-    return { ...this.#init, method, headers, referrer, referrerPolicy, signal, body: null };
+    return { ...this.#init, method, headers, referrer, referrerPolicy, signal };
   }
 
   /** Gives `take` the body, and says whether it could. A form is taken without its random boundary. */
@@ -43,10 +50,10 @@ export class Outgoing {
       if (!body) return body !== undefined;
       const isForm = /^multipart\/form-data/i.test(headers.get("content-type") ?? "");
       const fields = isForm ? [...(await new Response(body, { headers }).formData())].flat() : [body];
-      await eachPiece(new Blob(fields.flatMap((field) => [field, "\0"])).stream(), (piece) => {
-        for (let at = 0; at < piece.length; at += HASHED_AT_ONCE) take(piece.subarray(at, at + HASHED_AT_ONCE));
-        return !signal.aborted;
-      });
+      const whole = new Blob(fields.flatMap((field) => [field, "\0"]));
+      for (let at = 0; at < whole.size && !signal.aborted; at += HASHED_AT_ONCE) {
+        take(new Uint8Array(await whole.slice(at, at + HASHED_AT_ONCE).arrayBuffer()));
+      }
       return true;
     } catch {
       return false;
@@ -58,8 +65,8 @@ export class Outgoing {
 function bodyOf(request: Request): Promise<Blob | null> | undefined {
   try {
     const probe = new Request(request, { method: "POST", mode: "no-cors", cache: "default", redirect: "follow" });
-    // Firefox does not show whether there is a body.
-    const body = probe.blob().then((blob) => (blob.size ? blob : null));
+    // Firefox does not show whether there is a body, until it has been taken.
+    const body = probe.blob().then((blob) => (blob.size || request.bodyUsed ? blob : null));
     // A call that is refused never looks at it.
     body.catch(() => {});
     return body;

@@ -9,8 +9,11 @@ export interface Platform {
   /** Reads the engine: the package's own copy, unless the app says where. */
   readWasm(url: string | URL | undefined): Promise<BufferSource>;
   openStore(options: Options): Store | undefined;
-  /** Makes one attempt at `url`, and turns what is known of a failure into an `AttemptFailure`. */
-  send(url: string, attempt: () => Promise<Response>): Promise<Response>;
+  /**
+   * Makes one attempt, and turns what is known of a failure into an `AttemptFailure`. An app's own `fetch` is not
+   * `plain`: its error may be about some later request.
+   */
+  send(attempt: () => Promise<Response>, plain: boolean): Promise<Response>;
   /** Only where `redirect: "manual"` shows a redirect, and a request may set `If-None-Match`. */
   configFetch?: (url: string, init: RequestInit) => Promise<Response>;
   /** Tells a client of its host's life, until the returned function is called. */

@@ -3,6 +3,7 @@
 import { NOTHING, readWhile } from "./bytes.js";
 import type { Client } from "./client.js";
 import { type Engine, type Fetch, messageOf } from "./engine.js";
+import { INNER } from "./outgoing.js";
 import { idlyAfter, type Timer } from "./time.js";
 import type { TetoEvent } from "./types.js";
 
@@ -55,8 +56,10 @@ export class Poller {
       ? { signal, redirect: "manual", headers: etag ? { "if-none-match": etag } : {} }
       : { signal, cache: "no-cache", credentials: "omit", referrerPolicy: "no-referrer" };
     for (let nth = 1; ; nth++) {
-      const response = await fetch(url, init);
-      const { status, headers, redirected } = response;
+      const response = await fetch(url, { ...init, [INNER]: true } as RequestInit);
+      const { status, redirected } = response;
+      // The engine cannot survive an exception, such as from a mock's headers.
+      const headers = new Headers(response.headers);
       const next = [301, 302, 303, 307, 308].includes(status) && headers.get("location");
       url = next ? new URL(next, url).href : response.url;
       const refusal = (next || redirected) && this.#engine.redirectRefusal(url, nth);

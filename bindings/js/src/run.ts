@@ -1,7 +1,8 @@
 // Attempts through the app's own transport.
 
+import type { Transport } from "./attempt.js";
 import type { Client } from "./client.js";
-import { drive, type Transport } from "./drive.js";
+import { drive } from "./drive.js";
 import { Outgoing } from "./outgoing.js";
 import { AttemptFailure } from "./results.js";
 import type { Reply, Send, TetoInit } from "./types.js";

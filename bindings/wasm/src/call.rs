@@ -55,7 +55,7 @@ impl Call {
         let headers = |name: &str| headers.get(name);
         let mut report = Report::failed(FailureKind::Network);
         report.answer = status.map(|status| Answer::new(status, &headers, body));
-        report.failure = FailureKind::named(failure);
+        report.failure = FailureKind::named(failure).or(report.failure.filter(|_| !failure.is_empty()));
         report.never_left = never_left;
         report.redirected = redirected;
         report.verdict = retry.map(|retry| if retry { Verdict::Retry } else { Verdict::Stop });

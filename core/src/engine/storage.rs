@@ -77,15 +77,20 @@ impl Engine {
         records
     }
 
-    /// Takes in a stored record, before the first call. A bad one is an event, never a failure.
+    /// Takes in a stored record. A bad one is an event, never a failure. One that comes late, from slow storage,
+    /// replaces nothing newer.
     pub fn restore(&self, record: &Record, bytes: &[u8], now: Now) -> Option<Event> {
         let restored = parse(bytes).and_then(|stored| match record.kind {
             Kind::Install => self.restore_install(&stored).map(|()| None),
             Kind::Budget => self.restore_budgets(&stored, now).map(|()| None),
             Kind::Config => {
                 let held = self.stored_config(&stored)?;
+                let (mut state, live) = (self.lock(), self.0.live.load());
+                if live.held.as_ref().is_some_and(|fetched| !held.outranks(fetched, now.unix_ms)) {
+                    return Ok(None);
+                }
                 let event = applied(&held);
-                self.set_live(&mut self.lock(), self.0.live.load().install_id, Some(held));
+                self.set_live(&mut state, live.install_id, Some(held));
                 Ok(Some(event))
             }
         });
@@ -159,7 +164,7 @@ impl Engine {
         let pools = stored.get("pools").as_table().ok_or(Unreadable::Corrupt)?;
         let mut state = self.lock();
         for (pool, account) in pools {
-            if let Some(shortfall) = shortfall(account, now) {
+            if let Some(shortfall) = shortfall(account, now).filter(|_| !state.budgets.has_changed(pool)) {
                 state.budgets.restore(pool, &shortfall, now.steady_ms);
             }
         }

@@ -146,3 +146,19 @@ fn records_in_format_1_open() {
     assert_eq!(status.throttles[0].remaining.as_millis(), 3_873_432);
     assert_eq!((drain(&mut rig), rig.fetches[0].etag.as_deref()), (2, Some("\"e\"")));
 }
+
+#[test]
+fn a_record_that_comes_late_replaces_nothing_newer() {
+    let (mut earlier, mut disk) = (Rig::new(instant_retries()), Disk::new());
+    earlier.publish(json!({ "schema": 1, "revision": 5 }));
+    earlier.attempts();
+    save(&earlier, &mut disk);
+    for (fetched, in_force) in [(6, 6), (4, 5)] {
+        let mut rig = Rig::new(instant_retries());
+        rig.publish(json!({ "schema": 1, "revision": fetched }));
+        drain(&mut rig);
+        let mut rig = restored(rig, &disk);
+        assert_eq!(rig.engine.status(rig.now()).revision, Some(in_force));
+        assert_eq!(drain(&mut rig), 0);
+    }
+}

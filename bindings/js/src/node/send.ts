@@ -14,31 +14,30 @@ interface Cause {
 const CERTIFICATE = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|UNKNOWN_CA/;
 const INVALID = /^UND_ERR_(INVALID_ARG|NOT_SUPPORTED|REQ_CONTENT)|redirect|bad port|URL|integrity/;
 
-const inFlight = new Set<{ url: string; redirected: boolean }>();
-let listening = false;
+let redirects: number | undefined;
 
-/** An error tells of the last hop alone, so any redirect from an attempt's origin meanwhile may have been its own. */
-function noteRedirect(message: unknown): void {
-  const { request, response } = message as { request?: { origin?: unknown }; response?: { statusCode: number } };
-  if (!response || response.statusCode < 300 || response.statusCode > 308 || response.statusCode === 304) return;
-  for (const attempt of inFlight) attempt.redirected ||= attempt.url.startsWith(`${request?.origin ?? ""}`);
+/** An error tells of the last hop alone, so any redirect in this process meanwhile may have been the attempt's own. */
+function redirectsSoFar(): number {
+  if (redirects === undefined) {
+    subscribe("undici:request:headers", (message) => {
+      const status = (message as { response?: { statusCode: number } }).response?.statusCode ?? 0;
+      if (status >= 300 && status <= 308 && status !== 304) redirects = redirectsSoFar() + 1;
+    });
+  }
+  redirects ??= 0;
+  return redirects;
 }
 
-export async function send(url: string, attempt: () => Promise<Response>): Promise<Response> {
-  if (!listening) subscribe("undici:request:headers", noteRedirect);
-  listening = true;
-  const watched = { url, redirected: false };
-  inFlight.add(watched);
+export async function send(attempt: () => Promise<Response>, plain: boolean): Promise<Response> {
+  const before = redirectsSoFar();
   try {
     return await attempt();
   } catch (error) {
-    throw error instanceof AttemptFailure ? error : describe(error, watched.redirected);
-  } finally {
-    inFlight.delete(watched);
+    throw error instanceof AttemptFailure ? error : describe(error, plain && redirectsSoFar() === before);
   }
 }
 
-function describe(error: unknown, redirected: boolean): AttemptFailure {
+function describe(error: unknown, isFirstHop: boolean): AttemptFailure {
   const cause: Cause = Object(Object(error).cause);
   const all = (test: (cause: Cause) => boolean): boolean => (cause.errors?.length ? cause.errors : [cause]).every(test);
   const isCertificate = CERTIFICATE.test(cause.code ?? "");
@@ -48,5 +47,5 @@ function describe(error: unknown, redirected: boolean): AttemptFailure {
   if (INVALID.test(cause.code ?? cause.message ?? "")) kind = "invalid_request";
   if (isCertificate) kind = "certificate";
   const neverConnected = isSlow || all(({ syscall }) => syscall === "connect" || syscall === "getaddrinfo");
-  return new AttemptFailure(kind, { cause: error, neverLeft: !redirected && (isCertificate || neverConnected) });
+  return new AttemptFailure(kind, { cause: error, neverLeft: isFirstHop && (isCertificate || neverConnected) });
 }

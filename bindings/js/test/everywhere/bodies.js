@@ -15,6 +15,7 @@ export default {
     const teto = await client();
     const bodies = [
       ["text", "text"],
+      ["", ""],
       [new URLSearchParams({ a: "b c" }), "a=b+c"],
       [new Blob(["blob"], { type: "text/x-own" }), "blob"],
       [new Uint8Array([0, 98, 99, 0]).subarray(1, 3), "bc"],
@@ -116,5 +117,22 @@ export default {
     const error = await rejection(teto.fetch(api.url, init));
     same([ended(error), error.outcome.failure], ["not_retryable 1", "too_large"]);
     has(error.cause, "maxBodyBytes");
+  },
+
+  async "an error that is kept is off its connection by the next attempt"({ client, serve, ended }) {
+    const teto = await client({ policy: { maxAttempts: 2, minDelayMs: 500, attemptTimeoutMs: 1000 } });
+    const long = await serve([{ status: 503, body: "x".repeat(500_000) }, { silence: true }]);
+    same((await (await teto.fetch(long.url)).text()).length, 500_000);
+    const stalled = await serve([{ status: 503, body: "<html>", stall: true }, { silence: true }]);
+    const response = await teto.fetch(stalled.url);
+    same([ended(response), response.status, await stalled.count()], ["attempts_exhausted 2", 503, 2]);
+    await rejection(response.text());
+  },
+
+  async "an error that stalls while it is looked at is the caller's to cancel"({ client, serve }) {
+    const api = await serve([{ status: 400, body: "{", stall: true }]);
+    await (await (await client()).fetch(api.url, { teto: { deadlineMs: 1000 } })).body.cancel();
+    // Firefox keeps the connection of a response that was cloned, even when both copies are cancelled.
+    if (!globalThis.navigator?.userAgent.includes("Firefox")) await eventually(async () => (await api.seen()).dropped);
   },
 };

@@ -54,6 +54,8 @@ export default {
     ]) {
       has(await rejection(teto.fetch(api.url, { teto: options })), field);
     }
+    const keyless = { method: "POST", mode: "no-cors", teto: { generateIdempotencyKey: true } };
+    has(await rejection(teto.fetch(api.url, keyless)), "drops the header");
     same(await api.count(), 0);
   },
 
@@ -64,6 +66,7 @@ export default {
       [{ rules: [{ when: { pathPrefix: "/a*" }, set: {} }] }, "`rules[0].when.pathPrefix`"],
       [{ configURL: "https://config.example.com" }, "`configURL`"],
       [{ configUrl: "http://config.example.com" }, "`configUrl` must be https"],
+      [{ publicKeys: ["short"] }, "`publicKeys`"],
       [{ onevent() {} }, "`onevent`"],
       [{ sign: "secret" }, "`sign` must be a function"],
       [{ maxBodyBytes: -1 }, "`maxBodyBytes`"],
@@ -103,11 +106,12 @@ export default {
     same([await api.header("x-teto"), events], [[null], []]);
   },
 
-  async "as the global fetch it wraps neither itself nor an earlier client"({ client, serve }) {
+  async "clients that wrap each other, or the global fetch, do not multiply their retries"({ client, serve }) {
     const [api, plain] = [await serve([{ status: 503 }]), globalThis.fetch];
     try {
       globalThis.fetch = (await client()).fetch;
-      globalThis.fetch = (await client()).fetch;
+      const inner = (await client()).fetch;
+      globalThis.fetch = (await client({ fetch: (...given) => inner(...given) })).fetch;
       await fetch(api.url);
     } finally {
       globalThis.fetch = plain;
@@ -139,5 +143,12 @@ export default {
     const keys = await api.header("idempotency-key");
     same([keys.length, keys[0].length, keys[1]], [2, 36, keys[0]]);
     has(await api.header("x-teto"), 'op="pay", priority="critical"');
+  },
+
+  async "a mock that is not quite a response breaks nothing"({ client, ended }) {
+    const fetch = async () => ({ ok: true, status: 200, headers: { "x-teto-revision": "1" } });
+    const teto = await client({ fetch, configFetch: fetch, configUrl: "https://config.example.com" });
+    has(await rejection(teto.refresh()), "neither JSON");
+    same(ended(await teto.fetch("https://api.example.com")), "success 1");
   },
 };

@@ -16,7 +16,7 @@ export default {
 
   async "each attempt is signed afresh, in place or as another request"({ client, serve }) {
     const sign = async (request, { number }) => {
-      request.headers.set("authorization", `${request.headers.get("x-tentativa")} ${await request.clone().text()}`);
+      request.headers.set("authorization", `${request.headers.get("x-tentativa")} ${await request.text()}`);
       const { method, headers } = request;
       return number === 1 ? new Request(`${request.url}?signed`, { method, headers, body: "other" }) : undefined;
     };
@@ -75,6 +75,7 @@ export default {
     same(await throwing(new Error("who knows")), "unsafe_to_retry 1");
     same(await throwing(new AttemptFailure("network", { neverLeft: true })), "attempts_exhausted 4");
     same(await throwing(new AttemptFailure("certificate")), "not_retryable 1");
+    same(await throwing(new AttemptFailure("a later kind", { neverLeft: true })), "attempts_exhausted 4");
     has((await post(async () => "no reply")).cause, "`status`");
   },
 

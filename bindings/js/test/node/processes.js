@@ -3,7 +3,7 @@ import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSyn
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { has, same } from "../support/kit.js";
+import { BRAKE, eventually, has, same } from "../support/kit.js";
 
 const SHOP = { app: "shop", version: "1", policy: { baseDelayMs: 1 } };
 
@@ -89,4 +89,15 @@ export default {
     has(printed, "503 1 ENOENT");
     same(await api.each(({ headers, body }) => headers.authorization + body), ["signedx"]);
   },
+
+  "a stored brake that is read late still applies": inFolder(async ({ client, serve, stateDir }) => {
+    const config = await serve([{ body: { schema: 1, throttles: [BRAKE] } }, { status: 500 }]);
+    const options = { configUrl: config.url, stateDir };
+    const earlier = await client(options);
+    await eventually(() => earlier.status().throttles.length);
+    await earlier.close();
+    setImmediate(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1100));
+    const teto = await client(options);
+    await eventually(() => teto.status().throttles.length);
+  }),
 };

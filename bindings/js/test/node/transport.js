@@ -56,4 +56,12 @@ export default {
       config.close();
     }
   },
+
+  async "an app's own fetch may have sent the write before it failed"({ client, serve, ended }) {
+    const [api, closed] = [await serve([{}]), await listen(() => {})];
+    closed.close();
+    const auditing = (input, init) => fetch(input, init).then(() => fetch(closed.url));
+    const error = await rejection((await client({ fetch: auditing })).fetch(api.url, { method: "POST" }));
+    same([ended(error), await api.count()], ["unsafe_to_retry 1", 1]);
+  },
 };

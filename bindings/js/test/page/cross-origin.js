@@ -74,4 +74,11 @@ export default {
     const response = await (await client()).fetch(api.url, { mode: "no-cors", teto: { wholeBody: true } });
     same([response.type, ended(response)], ["opaque", "success 1"]);
   },
+
+  async "a Request from another frame keeps its body"({ client, serve }) {
+    const api = await serve([{ status: 503 }, {}]);
+    const { Request } = document.body.appendChild(document.createElement("iframe")).contentWindow;
+    await (await client()).fetch(new Request(api.url, { method: "PUT", body: "x" }));
+    same(await api.each(({ body }) => body), ["x", "x"]);
+  },
 };

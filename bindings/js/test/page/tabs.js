@@ -31,7 +31,7 @@ export default (isFirefox) => ({
   async "storage that is blocked, or never answers, leaves a client that works from memory"({ openTab, serve }) {
     for (const [hangs, cause] of [
       [false, "blocked by the user"],
-      [true, "does not answer"],
+      [true, "slow to answer"],
     ]) {
       const [tab, api] = [await openTab(), await serve([{ status: 503 }])];
       await tab.evaluate((hangs) => {

@@ -20,8 +20,8 @@ export function rejection(promise) {
 }
 
 export async function eventually(test) {
-  for (let tries = 0; !(await test()); tries++) {
-    if (tries > 500) throw new Error(`never true: ${test}`);
+  for (const began = performance.now(); !(await test()); ) {
+    if (performance.now() - began > 20_000) throw new Error(`never true: ${test}`);
     await sleep(20);
   }
 }

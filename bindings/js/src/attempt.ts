@@ -1,0 +1,79 @@
+// One attempt: stamped, signed, sent, and held to its time.
+
+import { NOTHING, type Read } from "./bytes.js";
+import type { Step } from "./engine.js";
+import type { Outgoing } from "./outgoing.js";
+import { AttemptFailure } from "./results.js";
+import { after } from "./time.js";
+import type { Attempt, Signer } from "./types.js";
+
+/** What a transport has learnt of an attempt so far. Once `value` is set, the attempt can no longer fail. */
+export interface Seen<T> extends Read {
+  status?: number;
+  headers?: Headers;
+  redirected?: boolean;
+  value?: T;
+}
+
+export type Transport<T> = (request: Request, init: RequestInit, seen: Seen<T>, attempt: Attempt) => Promise<void>;
+
+type Planned = Extract<Step, { do: "send" }>;
+
+export class Exchange<T> {
+  readonly seen: Seen<T> = { body: NOTHING };
+  readonly #controller = new AbortController();
+  #sent = false;
+  #end: (() => void) | undefined;
+
+  /** Gives the failure, if there is one. A transport may ignore its signal, so it is not waited for. */
+  make(
+    outgoing: Outgoing,
+    planned: Planned,
+    sign: Signer | undefined,
+    transport: Transport<T>,
+  ): Promise<AttemptFailure | undefined> {
+    return new Promise((resolve) => {
+      const end = (failure?: AttemptFailure): void => {
+        clearTimeout(timer);
+        if (!this.seen.value) this.#controller.abort(failure);
+        resolve(this.seen.value ? undefined : failure);
+      };
+      const timer = after(planned.timeoutMs, () => end(new AttemptFailure("timeout", { neverLeft: !this.#sent })));
+      this.#end = end;
+      this.#send(outgoing, planned, sign, transport).then(
+        () => end(),
+        (cause: unknown) => end(asFailure(cause, this.#sent)),
+      );
+    });
+  }
+
+  /** Ends the attempt, or its body. */
+  abort(reason?: unknown): void {
+    this.#controller.abort(reason);
+    this.#end?.();
+  }
+
+  /** With nothing to wait for it leaves at once, as a page that is closing needs. */
+  async #send(outgoing: Outgoing, planned: Planned, sign: Signer | undefined, transport: Transport<T>): Promise<void> {
+    const { signal } = this.#controller;
+    let { request, body = null } = outgoing;
+    if (body instanceof Promise) body = await body;
+    const headers = new Headers(request.headers);
+    for (const [name, value] of Object.entries(planned.headers)) headers.set(name, value);
+    let init: RequestInit = { ...outgoing.init(signal), headers, body };
+    if (sign) {
+      const stamped = new Request(request, init);
+      request = (await sign(stamped, planned)) ?? stamped;
+      // The hook may have read the body, to sign it.
+      init = { ...outgoing.init(signal, request), body: request === stamped ? body : null };
+    }
+    signal.throwIfAborted();
+    this.#sent = true;
+    await transport(request, init, this.seen, planned);
+  }
+}
+
+function asFailure(cause: unknown, sent: boolean): AttemptFailure {
+  if (sent && cause instanceof AttemptFailure) return cause;
+  return new AttemptFailure(sent ? "network" : "invalid_request", { cause, neverLeft: !sent });
+}
