@@ -1,12 +1,13 @@
 //! Uses the package as a partner would: in a new environment, outside the checkout.
 
-use std::fs;
 use std::path::Path;
+use std::process::Command;
+use std::{env, fs};
 
 use anyhow::{Result, ensure};
 
 use super::environment::Environment;
-use crate::shell::{Run, root};
+use crate::shell::{Run, command, root};
 use crate::{install, runtime};
 
 const SAMPLE: &str = "teto_call.py";
@@ -34,9 +35,20 @@ pub fn from_git(tools: &Environment) -> Result<()> {
     let url = install::snapshot(&outside.path().join("repository"))?;
     let app = tools.empty(&outside.path().join("venv"))?;
     let mut pip = tools.install_into(&app, &format!("teto @ git+{url}#subdirectory=bindings/python"));
-    // Only the project's own crates are compiled again.
-    pip.env("CARGO_TARGET_DIR", root().join("target")).current_dir(&outside).run()?;
+    lend_the_checkouts_builds(&mut pip, &outside.path().join("bin"))?;
+    pip.current_dir(&outside).run()?;
     let printed = app.python("-c").arg(ONE_CALL).current_dir(&outside).text()?;
     ensure!(printed.trim() == "success after 1 attempt", "the package from git printed: {printed}");
+    Ok(())
+}
+
+/// Puts `cargo.sh` in the new folder `bin`, at the front of pip's path.
+fn lend_the_checkouts_builds(pip: &mut Command, bin: &Path) -> Result<()> {
+    fs::create_dir(bin)?;
+    fs::write(bin.join("cargo"), include_str!("cargo.sh"))?;
+    command("chmod", "+x").arg(bin.join("cargo")).run()?;
+    let real = env::var_os("PATH").unwrap_or_default();
+    let path = env::join_paths([bin.to_owned()].into_iter().chain(env::split_paths(&real)))?;
+    pip.env("PATH", path).env("TETO_REAL_PATH", real).env("TETO_CHECKOUT", root());
     Ok(())
 }
