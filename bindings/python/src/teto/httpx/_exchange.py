@@ -18,6 +18,7 @@ from .._results import response_of
 from ._caller import wants_stream
 from ._download import Download, decode
 from ._failures import CallError, failure_of
+from ._headers import with_stamps
 from ._uploads import rewinders
 
 # httpx copies a request's extensions to the request that follows its redirect.
@@ -52,9 +53,7 @@ class BaseExchange:
             rewind()
         request = object.__new__(httpx.Request)
         request.__dict__.update(self.request.__dict__)
-        request.headers, request.extensions = httpx.Headers(request.headers), dict(request.extensions)
-        for name, value in stamps.items():
-            request.headers[name] = value
+        request.headers, request.extensions = with_stamps(request.headers, stamps), dict(request.extensions)
         return request
 
     def set_timeouts(self, request: httpx.Request, limit: Limit) -> None:
