@@ -28,11 +28,20 @@ const PACKAGES: &[Task] = &[
     ("npm", js::package),
 ];
 
-const DRIVERS: &[Task] =
-    &[("kotlin", kotlin::build_driver), ("swift", swift::build_driver), ("python", python::build_driver), ("node", js::build_node_driver), ("browser", js::build_browser_driver)];
+const DRIVERS: &[Task] = &[
+    ("kotlin", kotlin::build_driver),
+    ("swift", swift::build_driver),
+    ("python", python::build_driver),
+    ("node", js::build_node_driver),
+    ("browser", js::build_browser_driver),
+];
 
-const BENCHMARKS: &[Task] =
-    &[("library", native::check_size), ("kotlin", kotlin::bench), ("python", python::bench), ("download", js::check_size)];
+const BENCHMARKS: &[Task] = &[
+    ("library", native::check_size),
+    ("kotlin", kotlin::bench),
+    ("python", python::bench),
+    ("download", js::check_size),
+];
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args().skip(1).collect();

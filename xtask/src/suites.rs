@@ -17,6 +17,8 @@ pub const SUITES: &[Task] = &[
     ("engine", engine_alone),
     ("docs", docs),
     ("rust", rust),
+    #[cfg(target_os = "linux")]
+    ("valgrind", under_valgrind),
     ("install", install::from_git),
     ("mobile", native::test),
     ("node", js::test_node),
@@ -78,4 +80,15 @@ fn docs() -> Result<()> {
 
 fn rust() -> Result<()> {
     cargo(&format!("test {WORKSPACE} --no-fail-fast")).run()
+}
+
+/// Apps are profiled and checked with it, and it is strict about how a library reads the clock.
+#[cfg(target_os = "linux")]
+fn under_valgrind() -> Result<()> {
+    let found = command("valgrind", "--version").works() || tools::apt_install("valgrind");
+    tools::or_unavailable(found.then_some(()), "install valgrind")?;
+    cargo(&format!("test {WORKSPACE} --quiet --no-run")).run()?;
+    let words = "--quiet --error-exitcode=1 target/debug/teto-call http://127.0.0.1:9 --explain";
+    ensure!(command("valgrind", words).text()?.contains("max_attempts"), "it explained nothing");
+    Ok(())
 }

@@ -94,7 +94,8 @@ impl Settings {
 impl Rule {
     fn for_engine(self) -> std::result::Result<teto::Rule, teto::SetupError> {
         let mut when = When::new();
-        let conditions: [(_, fn(When, String) -> When); 4] = [
+        type Add = fn(When, String) -> When;
+        let conditions: [(_, Add); 4] = [
             (self.hosts, When::host),
             (self.path_prefixes, When::path_prefix),
             (self.methods, When::method),
@@ -135,7 +136,8 @@ impl CallOptions {
         if let Some(name) = self.priority {
             options = options.priority(name.parse()?);
         }
-        let flags: [(_, fn(Options) -> Options); 3] = [
+        type Set = fn(Options) -> Options;
+        let flags: [(_, Set); 3] = [
             (self.idempotent, Options::idempotent),
             (self.generate_idempotency_key, Options::generate_idempotency_key),
             (self.bypass, Options::bypass),

@@ -34,7 +34,10 @@ pub fn test_browser() -> Result<()> {
         tests.env("TETO_BROWSER", browser.find()?).run()?;
     }
     let mut example = tools.node("--test-reporter spec test/example.js");
-    example.env("TETO_BROWSER", Browser::CHROMIUM.find()?).arg(runtime::servers()?.join("teto-config")).run()?;
+    example
+        .env("TETO_BROWSER", Browser::CHROMIUM.find()?)
+        .arg(runtime::servers()?.join("teto-config"))
+        .run()?;
     install_driver(&tools, "browser")?;
     runtime::scenarios("browser")?;
     outside::vite_app(&tools, &pack(&tools)?)
