@@ -152,6 +152,7 @@
         <artifactId>maven-surefire-plugin</artifactId>
         <version>3.5.4</version>
         <configuration>
+          <argLine>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC</argLine>
           <failIfNoTests>true</failIfNoTests>
           <systemPropertyVariables>
             <okhttp.version>${okhttp.version}</okhttp.version>

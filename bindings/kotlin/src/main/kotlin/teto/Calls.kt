@@ -29,7 +29,11 @@ suspend fun Call.await(): Response = suspendCancellableCoroutine { waiter ->
     waiter.invokeOnCancellation { cancel() }
     enqueue(
         object : Callback {
-            override fun onResponse(call: Call, response: Response) = waiter.resume(response) { response.close() }
+            override fun onResponse(call: Call, response: Response) = waiter.resume(response) {
+                // This may run on Android's main thread, where a close that touches the socket throws.
+                call.cancel()
+                runCatching { response.close() }
+            }
 
             override fun onFailure(call: Call, e: IOException) = waiter.resumeWithException(e)
         },

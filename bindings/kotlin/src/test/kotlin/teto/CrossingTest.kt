@@ -7,11 +7,44 @@ import org.junit.jupiter.api.Assertions.assertEquals
 import org.junit.jupiter.api.Test
 import org.junit.jupiter.api.assertThrows
 import teto.internal.Crossing
+import teto.internal.ffi.Engine
 import teto.internal.ffi.Fault
+import teto.internal.ffi.Step
+import teto.internal.ffi.Turn
+import java.nio.ByteBuffer
 import java.util.concurrent.Executors
 
 class CrossingTest : Rig() {
     private val request = Request.Builder().url("https://api.example.com").build()
+
+    /** If this stops compiling, a Rust signature has changed, and `Crossing` must follow it. */
+    @Test
+    fun `the direct calls do what the generated wrappers do`() {
+        val wrappedBegin: Engine.(Long, ByteBuffer, Boolean) -> Turn = Engine::begin
+        val wrappedAnswered: Engine.(Long, Int, ByteBuffer, ByteBuffer, Boolean) -> Int = Engine::answered
+        fun native(bytes: ByteArray) = ByteBuffer.allocateDirect(bytes.size).put(bytes).apply { flip() }
+        fun Turn.gist() = (step as? Step.Stop)?.outcome ?: step.javaClass
+
+        val engine = teto().core.engine
+        val (head, headers, body) =
+            listOf("POST\nhttps://api.example.com/\n", "retry-after:900\n", """{"repetivel":true}""")
+                .map(String::toByteArray)
+        val endings = listOf(true to false, false to false, true to true).map { (replayable, redirected) ->
+            val wrapped = listOf(
+                engine.wrappedBegin(1, native(head), replayable).gist(),
+                engine.wrappedAnswered(1, 400, native(headers), native(body), redirected),
+                engine.next(1).gist(),
+            )
+            val direct = listOf(
+                Crossing.of(head.size) { begin(engine, 2, head, replayable) }.gist(),
+                Crossing.of(headers.size + body.size) { answered(engine, 2, 400, headers, body, redirected) },
+                engine.next(2).gist(),
+            )
+            assertEquals(wrapped, direct)
+            direct.last()
+        }
+        assertEquals(3, endings.toSet().size, "each flag must matter: $endings")
+    }
 
     @Test
     fun `the engine's error is thrown, and does not spoil the next call`() {

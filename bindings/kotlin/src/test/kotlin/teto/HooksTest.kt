@@ -6,7 +6,6 @@ import org.junit.jupiter.api.Assertions.assertFalse
 import org.junit.jupiter.api.Assertions.assertSame
 import org.junit.jupiter.api.Assertions.assertTrue
 import org.junit.jupiter.api.Test
-import retrofit2.http.GET
 import java.io.IOException
 import java.net.SocketTimeoutException
 import java.util.concurrent.CopyOnWriteArrayList
@@ -62,6 +61,21 @@ class HooksTest : Rig() {
         assertEquals("no key", error.cause?.message)
         assertFalse(error.outcome.mayHaveBeenProcessed)
         assertEquals(0, api.seen.size)
+    }
+
+    @Test
+    fun `an Error from the app's code reaches the callback as an IOException`() {
+        val api = server(reply())
+        val clients = mapOf(
+            client(teto { classifier { TODO() } }) to "cancelled after 1 attempt",
+            client(teto { signer { TODO() } }) to "not_retryable after 1 attempt",
+            client { addNetworkInterceptor { TODO() } } to "not_retryable after 1 attempt",
+        )
+        for ((client, ending) in clients) {
+            val error = client.newCall(get(api.url())).start().failure()
+            assertEquals(ending, "${error.outcome}")
+            assertTrue(error.cause is NotImplementedError)
+        }
     }
 
     @Test

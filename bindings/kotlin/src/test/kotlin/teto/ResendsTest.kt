@@ -1,8 +1,10 @@
 package teto
 
 import okhttp3.Protocol
+import okhttp3.RequestBody.Companion.toRequestBody
 import okhttp3.Response
 import okhttp3.mockwebserver.SocketPolicy
+import okio.BufferedSink
 import okio.buffer
 import okio.sink
 import okio.source
@@ -16,6 +18,9 @@ import org.junit.jupiter.params.provider.ValueSource
 import java.io.IOException
 import java.net.InetAddress
 import java.net.Socket
+import java.net.SocketException
+import java.util.concurrent.CountDownLatch
+import java.util.concurrent.Semaphore
 import java.util.concurrent.atomic.AtomicInteger
 
 class ResendsTest : Rig() {
@@ -65,7 +70,46 @@ class ResendsTest : Rig() {
     }
 
     @Test
-    fun `nor does one that a redirect leads to`() {
+    fun `nor does one that was closed with its first answer, and is wanted again at once`() {
+        val closed = Semaphore(0)
+        val port = bareServer { socket ->
+            socket.readHead()
+            socket.write(EMPTY_ANSWER)
+            socket.close()
+            closed.release()
+        }
+        val client = once()
+        repeat(10) {
+            assertEnded("success after 1 attempt", client.send(get("http://127.0.0.1:$port")))
+            closed.acquire()
+        }
+    }
+
+    @Test
+    fun `nor one that had been kept open before`() {
+        val api = server(reply(), reply(), reply().setSocketPolicy(SocketPolicy.DISCONNECT_AT_END), reply())
+        val client = once()
+        repeat(4) {
+            assertEnded("success after 1 attempt", client.send(post(api.url())))
+            Thread.sleep(IDLE_MILLIS)
+        }
+        assertEquals(listOf(0, 1, 2, 0), api.seen.map { it.sequenceNumber })
+    }
+
+    @Test
+    fun `nor one whose failure an interceptor wraps`() {
+        val api = server(reply().setSocketPolicy(SocketPolicy.DISCONNECT_AT_END))
+        val client = once().newBuilder().addInterceptor { chain ->
+            runCatching { chain.proceed(chain.request()) }.getOrElse { throw IOException("the app's own", it) }
+        }.build()
+        client.send(get(api.url())).close()
+        Thread.sleep(IDLE_MILLIS)
+        assertEnded("success after 1 attempt", client.send(post(api.url())))
+        assertEquals(2, api.seen.size)
+    }
+
+    @Test
+    fun `nor one that a redirect leads to`() {
         val other = server(reply().setSocketPolicy(SocketPolicy.DISCONNECT_AT_END))
         val api = server(reply(307, "", "Location" to "${other.url()}"))
         val client = once()
@@ -77,16 +121,19 @@ class ResendsTest : Rig() {
 
     @Test
     fun `nor one on which the server said 408 as it left`() {
+        val (answered, left) = List(2) { Semaphore(0) }
         val port = bareServer { socket ->
             socket.readHead()
-            socket.write("HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
-            Thread.sleep(IDLE_MILLIS / 2)
+            socket.write(EMPTY_ANSWER)
+            answered.acquire()
             socket.write("HTTP/1.1 408 Idle\r\nContent-Length: 0\r\n\r\n")
+            left.release()
         }
         val client = once()
         repeat(2) {
             assertEnded("success after 1 attempt", client.send(get("http://127.0.0.1:$port")))
-            Thread.sleep(IDLE_MILLIS * 2)
+            answered.release()
+            left.acquire()
         }
     }
 
@@ -144,6 +191,28 @@ class ResendsTest : Rig() {
     }
 
     @Test
+    fun `calls that lose one HTTP 2 connection together each keep their own outcome`() {
+        val streams = AtomicInteger()
+        val port = bareServer { socket ->
+            onEachStream(socket) { _, _ ->
+                if (streams.incrementAndGet() >= 2) socket.apply { setSoLinger(true, 0) }.close()
+            }
+        }
+        val writeEnded = CountDownLatch(1)
+        val teto = teto({ maxAttempts(2) }) {
+            classifier { result -> null.also { if (result.request.method == "GET") writeEnded.await() } }
+        }
+        val client = client(teto) { protocols(listOf(Protocol.H2_PRIOR_KNOWLEDGE)) }
+        val read = client.newCall(get("http://127.0.0.1:$port")).start()
+        eventually { streams.get() == 1 }
+        val error = client.newCall(post("http://127.0.0.1:$port", "".toRequestBody())).start().failure()
+        writeEnded.countDown()
+        assertEquals("attempts_exhausted after 2 attempts", "${read.failure().outcome}")
+        assertEquals("unsafe_to_retry after 1 attempt", "${error.outcome}")
+        assertTrue(error is SocketException, "$error")
+    }
+
+    @Test
     fun `installing again, on a derived client, or by copying does not multiply retries`() {
         val (first, second) = List(2) { teto() }
         val base = client(first)
@@ -161,11 +230,16 @@ class ResendsTest : Rig() {
     }
 
     private fun postToResetter(code: Int, streams: AtomicInteger): Response {
-        val port = bareServer { socket -> resetEachStream(socket, code, streams) }
+        val port = bareServer { socket ->
+            onEachStream(socket) { stream, output ->
+                streams.incrementAndGet()
+                output.writeInt(4 shl 8 or RST_STREAM).writeByte(0).writeInt(stream).writeInt(code).flush()
+            }
+        }
         return client { protocols(listOf(Protocol.H2_PRIOR_KNOWLEDGE)) }.send(post("http://127.0.0.1:$port"))
     }
 
-    private fun resetEachStream(socket: Socket, code: Int, streams: AtomicInteger) {
+    private fun onEachStream(socket: Socket, act: (stream: Int, output: BufferedSink) -> Unit) {
         val input = socket.source().buffer()
         val output = socket.sink().buffer()
         input.skip("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n".length.toLong())
@@ -174,14 +248,13 @@ class ResendsTest : Rig() {
             val lengthAndType = input.readInt()
             val stream = input.apply { skip(1) }.readInt()
             input.skip((lengthAndType ushr 8).toLong())
-            if (lengthAndType and 0xff != HEADERS) continue
-            streams.incrementAndGet()
-            output.writeInt(4 shl 8 or RST_STREAM).writeByte(0).writeInt(stream).writeInt(code).flush()
+            if (lengthAndType and 0xff == HEADERS) act(stream, output)
         }
     }
 
     private companion object {
         const val IDLE_MILLIS = 200L
+        const val EMPTY_ANSWER = "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"
         const val HEADERS = 1
         const val RST_STREAM = 3
         const val SETTINGS = 4

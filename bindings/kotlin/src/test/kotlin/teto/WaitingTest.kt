@@ -1,9 +1,18 @@
 package teto
 
+import kotlinx.coroutines.CoroutineExceptionHandler
+import kotlinx.coroutines.CoroutineScope
 import kotlinx.coroutines.Dispatchers
+import kotlinx.coroutines.asCoroutineDispatcher
 import kotlinx.coroutines.cancelAndJoin
 import kotlinx.coroutines.launch
 import kotlinx.coroutines.runBlocking
+import okhttp3.Response
+import okhttp3.ResponseBody.Companion.asResponseBody
+import okio.Buffer
+import okio.ForwardingSource
+import okio.Source
+import okio.buffer
 import org.junit.jupiter.api.Assertions.assertEquals
 import org.junit.jupiter.api.Assertions.assertFalse
 import org.junit.jupiter.api.Assertions.assertTrue
@@ -16,6 +25,9 @@ import teto.internal.CallInternals
 import teto.internal.RetryInterceptor
 import java.io.IOException
 import java.io.InterruptedIOException
+import java.util.concurrent.CountDownLatch
+import java.util.concurrent.Executor
+import java.util.concurrent.LinkedBlockingQueue
 import java.util.concurrent.TimeUnit
 import kotlin.concurrent.thread
 
@@ -74,6 +86,30 @@ class WaitingTest : Rig() {
             eventually { (events.lastOrNull() as? Event.Stop)?.outcome?.stop == StopReason.CANCELLED }
         }
     }
+
+    @Test
+    fun `a response that its coroutine no longer wants is dropped without harm`() {
+        val mainThread = LinkedBlockingQueue<Runnable>()
+        val crashes = mutableListOf<Throwable>()
+        val unclosable = object : ForwardingSource(Buffer()) {
+            override fun close() = error("network on the main thread")
+        }
+        val client = client {
+            addInterceptor { it.proceed(it.request()).apply { close() }.withBody(unclosable) }
+        }
+        val answer = CountDownLatch(1)
+        val call = client.newCall(get(server { answer.await().let { reply() } }.url()))
+        val context = Executor(mainThread::put).asCoroutineDispatcher() +
+            CoroutineExceptionHandler { _, error -> crashes += error }
+        val job = CoroutineScope(context).launch { call.await() }
+        mainThread.take().run()
+        answer.countDown()
+        mainThread.take().also { job.cancel() }.run()
+        assertEquals(emptyList<Throwable>(), crashes)
+        assertTrue(call.isCanceled())
+    }
+
+    private fun Response.withBody(source: Source) = newBuilder().body(source.buffer().asResponseBody()).build()
 
     @Test
     fun `a cancelled retry gives its token back`() {

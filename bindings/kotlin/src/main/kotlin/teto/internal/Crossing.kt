@@ -27,7 +27,8 @@ internal fun Headers.toLines(): String = buildString {
  * the garbage collector's pace.
  *
  * The two calls that every success makes go round their generated wrappers, which would build a JNA structure for
- * each argument, and so take most of the time that Teto adds.
+ * each argument, and so take most of the time that Teto adds. They name their arguments, so that a change in Rust
+ * fails the build, and `CrossingTest` holds them to the wrappers.
  */
 internal class Crossing private constructor(capacity: Int) {
     private val buffer = ByteBuffer.allocateDirect(capacity)
@@ -43,11 +44,11 @@ internal class Crossing private constructor(capacity: Int) {
         first.place(head, at = 0)
         val turn = checked { status ->
             UniffiLib.uniffi_teto_ffi_fn_method_engine_begin(
-                engine.uniffiCloneHandle(),
-                id,
-                first,
-                replayable.byte,
-                status,
+                ptr = engine.uniffiCloneHandle(),
+                id = id,
+                head = first,
+                replayable = replayable.byte,
+                uniffi_out_err = status,
             )
         }
         return FfiConverterTypeTurn.lift(turn)
@@ -58,15 +59,14 @@ internal class Crossing private constructor(capacity: Int) {
         first.place(headers, at = 0)
         second.place(body, at = headers.size)
         return checked { status ->
-            val handle = engine.uniffiCloneHandle()
             UniffiLib.uniffi_teto_ffi_fn_method_engine_answered(
-                handle,
-                id,
-                code,
-                first,
-                second,
-                redirected.byte,
-                status,
+                ptr = engine.uniffiCloneHandle(),
+                id = id,
+                status = code,
+                headers = first,
+                body = second,
+                redirected = redirected.byte,
+                uniffi_out_err = status,
             )
         }
     }

@@ -30,6 +30,13 @@ internal fun interrupted(cause: InterruptedException): IOException {
     return InterruptedIOException("interrupted").apply { initCause(cause) }
 }
 
+/** Only the platform's own types are known to hold nothing but a message. Any other is returned as it is. */
+internal fun IOException.copy(): IOException {
+    if (!javaClass.name.startsWith("java")) return this
+    val twin = runCatching { javaClass.getConstructor(String::class.java).newInstance(message) }
+    return twin.mapCatching { it.apply { initCause(this@copy) } }.getOrDefault(this)
+}
+
 internal fun Throwable.isCancellation() = this is CancellationException || this is InterruptedException
 
 internal fun kindOf(error: IOException, hasNetwork: () -> Boolean = ::hasNetwork): FailureKind = when {

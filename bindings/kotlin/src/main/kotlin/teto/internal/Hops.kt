@@ -46,6 +46,9 @@ internal class Hops {
     @Volatile var connection: Connection? = null
         private set
 
+    /** Whether no request has been written. */
+    val isUnsent: Boolean get() = last == Last.NOTHING
+
     /** Whether the last request that was written got no answer. */
     val isLost: Boolean get() = last == Last.LOST
 
@@ -61,7 +64,7 @@ internal class Hops {
         heldBack = isClosed
         if (heldBack) throw InterruptedIOException("timeout")
         if (last == Last.MISDIRECTED) throw Misdirected()
-        val isFirst = last == Last.NOTHING
+        val isFirst = isUnsent
         // A later hop cannot start over. It fails on the closed socket, and OkHttp finds it another.
         val isStale = StaleConnections.closeIfStale(connection)
         if (isStale && isFirst) throw StaleConnection()

@@ -51,7 +51,7 @@ internal class RetryInterceptor private constructor(
             )
         } catch (error: InterruptedException) {
             throw run.exception(interrupted(error))
-        } catch (error: Exception) {
+        } catch (error: Throwable) {
             throw if (error is IOException && error !is OwnFailure) error else run.own(error)
         }
     }

@@ -91,7 +91,7 @@ internal class Run<T>(private val core: Core, private var request: Request, priv
         if (!isSigned) return send(attempt)
         val signed = try {
             sign(attempt)
-        } catch (error: Exception) {
+        } catch (error: Throwable) {
             if (error.isCancellation()) throw error
             return Failed(FailureKind.INVALID_REQUEST, OwnFailure("the signer threw", error), neverLeft = true)
         }
@@ -163,7 +163,7 @@ internal class Run<T>(private val core: Core, private var request: Request, priv
         val classifier = hooks?.classifier ?: return
         val verdict = try {
             classifier.classify(AttemptResult(request, head?.status, head?.headers, head?.read, kind))
-        } catch (error: Exception) {
+        } catch (error: Throwable) {
             throw OwnFailure("the classifier threw", error)
         }
         if (verdict != null) engine.overrule(id, retry = verdict == Verdict.RETRY)

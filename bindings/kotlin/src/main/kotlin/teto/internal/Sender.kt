@@ -48,7 +48,8 @@ internal class Sender(
             } finally {
                 if (last !== response) response.body?.close()
             }
-        } catch (error: RuntimeException) {
+        } catch (error: Throwable) {
+            if (error is InterruptedException) throw error
             return Failed(FailureKind.INVALID_REQUEST, error)
         } finally {
             alarm.stop()
@@ -75,8 +76,9 @@ internal class Sender(
         repeat(MOST_STALE_CONNECTIONS) {
             try {
                 return limited.proceed(attempt.request)
-            } catch (_: StaleConnection) {
-                // That one has left the pool.
+            } catch (error: IOException) {
+                // A stale connection has now left the pool. One of the app's interceptors may have wrapped the news.
+                if (!hops.isUnsent || error.causes().none { it is StaleConnection }) throw error
             }
         }
         throw StaleConnection()
@@ -93,7 +95,7 @@ internal class Sender(
         val partial = response.detached().head()
         if (alarm.hasRung) return timedOut(neverLeft = false, hops.redirected, partial)
         val kind = if (error is OwnFailure) FailureKind.TOO_LARGE else kindOf(error)
-        return Failed(kind, error, neverLeft = false, hops.redirected, partial)
+        return Failed(kind, unshared(error), neverLeft = false, hops.redirected, partial)
     }
 
     private fun streamed(response: Response, alarm: Alarm): Tried<Unit> {
@@ -130,9 +132,12 @@ internal class Sender(
         return when {
             isOverdue -> timedOut(neverLeft, hops.failsAfterRedirect)
             thrown is Misdirected -> Failed(FailureKind.CONNECTION_RETIRED, error, neverLeft, hops.redirected)
-            else -> Failed(kindOf(error), error, neverLeft, hops.failsAfterRedirect)
+            else -> Failed(kindOf(error), unshared(error), neverLeft, hops.failsAfterRedirect)
         }
     }
+
+    /** A broken HTTP/2 connection gives all its calls one exception, and each must carry an outcome of its own. */
+    private fun unshared(error: IOException) = if (hops.connection?.isHttp1 == false) error.copy() else error
 
     private fun abort() {
         hops.isClosed = true

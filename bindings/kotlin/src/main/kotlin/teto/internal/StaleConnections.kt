@@ -7,25 +7,31 @@ import java.net.SocketTimeoutException
 import java.util.Collections
 import java.util.WeakHashMap
 
+internal val Connection.isHttp1: Boolean get() = protocol() == Protocol.HTTP_1_1 || protocol() == Protocol.HTTP_1_0
+
 /**
  * Finds an HTTP/1 connection that the server closed while it was pooled, before anything is written to it.
  * OkHttp would find out by sending, and then send again.
  */
 internal object StaleConnections {
-    /** A probe takes a millisecond, so a connection that is kept busy is spared it. */
+    /**
+     * A probe takes a millisecond, so a connection that is kept busy is spared it. The time is short because a server
+     * that restarts closes its connections at any age, and a POST that is written to one cannot be sent again.
+     */
     private const val TRUSTED_NANOS = 10_000_000L
 
-    private val lastAnswered = Collections.synchronizedMap(WeakHashMap<Connection, Long>())
+    private val trustedUntil = Collections.synchronizedMap(WeakHashMap<Connection, Long>())
 
     fun noteAnswer(connection: Connection) {
-        val protocol = connection.protocol()
-        if (protocol == Protocol.HTTP_1_1 || protocol == Protocol.HTTP_1_0) lastAnswered[connection] = System.nanoTime()
+        if (!connection.isHttp1) return
+        // Only a second answer shows that the server does not close after each.
+        trustedUntil[connection] = System.nanoTime() + if (connection in trustedUntil) TRUSTED_NANOS else 0
     }
 
     /** Returns whether it was stale. */
     fun closeIfStale(connection: Connection): Boolean {
-        val answeredAt = lastAnswered[connection] ?: return false
-        if (System.nanoTime() - answeredAt < TRUSTED_NANOS || isQuiet(connection)) return false
+        val until = trustedUntil[connection] ?: return false
+        if (System.nanoTime() - until < 0 || isQuiet(connection)) return false
         runCatching { connection.socket().close() }
         return true
     }
