@@ -63,28 +63,4 @@
       </plugin>
     </plugins>
   </build>
-
-  <profiles>
-    <profile>
-      <id>okhttp5</id>
-      <dependencies>
-        <!-- For Maven this one is empty. It is here to replace OkHttp 4. -->
-        <dependency>
-          <groupId>com.squareup.okhttp3</groupId>
-          <artifactId>okhttp</artifactId>
-          <version>5.5.1</version>
-        </dependency>
-        <dependency>
-          <groupId>com.squareup.okhttp3</groupId>
-          <artifactId>okhttp-jvm</artifactId>
-          <version>5.5.1</version>
-        </dependency>
-        <dependency>
-          <groupId>org.jetbrains.kotlin</groupId>
-          <artifactId>kotlin-stdlib</artifactId>
-          <version>2.3.21</version>
-        </dependency>
-      </dependencies>
-    </profile>
-  </profiles>
 </project>

@@ -49,6 +49,8 @@ impl Java {
     pub fn maven(&self, folder: &Path, words: &str) -> Command {
         let mut maven =
             self.tool("mvn", &format!("--batch-mode --no-transfer-progress {LOG_LEVELS} {words}"));
+        // The compiler's daemon would be one more JVM to start, for a single use.
+        maven.arg("-Dkotlin.compiler.daemon=false");
         maven.arg(format!("-Dmaven.repo.local={}", local_repository().display())).current_dir(folder);
         if env::var_os("MAVEN_OPTS").is_none() {
             maven.env("MAVEN_OPTS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC");
@@ -56,14 +58,13 @@ impl Java {
         maven
     }
 
-    /// `classes`, and then the dependencies of the project in `folder`.
-    pub fn classpath(&self, folder: &Path, classes: &[PathBuf], words: &str) -> Result<OsString> {
+    /// `classes`, and then the dependencies of the project in `folder`. The same run of Maven does `first`.
+    pub fn classpath(&self, folder: &Path, classes: &[PathBuf], first: &[&str]) -> Result<OsString> {
         let listed = "target/classpath.txt";
-        self.maven(
-            folder,
-            &format!("{words} {DEPENDENCY_PLUGIN}:build-classpath -Dmdep.outputFile={listed}"),
-        )
-        .run()?;
+        self.maven(folder, &format!("-Dmdep.outputFile={listed}"))
+            .args(first)
+            .arg(format!("{DEPENDENCY_PLUGIN}:build-classpath"))
+            .run()?;
         let dependencies = fs::read_to_string(folder.join(listed))?;
         Ok(env::join_paths(classes.iter().cloned().chain(env::split_paths(&dependencies)))?)
     }

@@ -38,15 +38,14 @@ pub fn package_android() -> Result<()> {
 pub fn build_driver() -> Result<()> {
     let java = Java::find()?;
     jar::package(&java, "-Dmaven.test.skip")?;
-    java.maven(&driver(), "compile").run()?;
-    install_driver(&java, "")
+    install_driver(&java)
 }
 
 pub fn bench() -> Result<()> {
     let java = Java::find()?;
     jar::build(&java, "-DskipTests")?;
     let classes = ["target/test-classes", "target/classes"].map(|folder| project().join(folder));
-    let classpath = java.classpath(&project(), &classes, "")?;
+    let classpath = java.classpath(&project(), &classes, &[])?;
     java.tool("java", "-cp").arg(classpath).arg("teto.BenchmarkKt").run()
 }
 
@@ -57,11 +56,8 @@ pub fn test() -> Result<()> {
     java.maven(&project(), "-P okhttp5 surefire:test").run()?;
     android::check_assembly(&java)?;
 
-    java.maven(&driver(), "compile").run()?;
-    for profile in ["-P okhttp5", ""] {
-        install_driver(&java, profile)?;
-        runtime::scenarios("kotlin")?;
-    }
+    install_driver(&java)?;
+    runtime::scenarios("kotlin")?;
     sample(&java)
 }
 
@@ -74,8 +70,8 @@ fn lint(java: &Java) -> Result<()> {
         .run()
 }
 
-fn install_driver(java: &Java, profile: &str) -> Result<()> {
-    let classpath = java.classpath(&driver(), &[driver().join("target/classes")], profile)?;
+fn install_driver(java: &Java) -> Result<()> {
+    let classpath = java.classpath(&driver(), &[driver().join("target/classes")], &["compile"])?;
     let program = java.program("java");
     // Each scenario starts a JVM, so it is tuned to start quickly.
     let options = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp"].map(OsStr::new);
@@ -89,8 +85,8 @@ fn sample(java: &Java) -> Result<()> {
     let (from, folder): (_, &Path) = (root().join("examples/kotlin"), outside.path());
     crate::shell::copy_changes(&from.join("src"), &folder.join("src"))?;
     fs::copy(from.join("pom.xml"), folder.join("pom.xml"))?;
-    java.maven(folder, "compile").arg(format!("-Dteto.repository={}", jar::repository().display())).run()?;
-    let classpath = java.classpath(folder, &[folder.join("target/classes")], "")?;
+    let repository = format!("-Dteto.repository={}", jar::repository().display());
+    let classpath = java.classpath(folder, &[folder.join("target/classes")], &[&repository, "compile"])?;
     runtime::obeys_a_brake(|| {
         let mut sample = java.tool("java", "-cp");
         sample.arg(&classpath).arg("MainKt").current_dir(folder);
