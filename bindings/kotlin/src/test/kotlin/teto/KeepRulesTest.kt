@@ -27,13 +27,17 @@ class KeepRulesTest {
     @Test
     fun `a shrunk and obfuscated app works with the rules that the jar carries`(@TempDir folder: File) {
         val classpath = System.getProperty("java.class.path").split(File.pathSeparator).map(::File)
-        val libraries = Regex("classes|(okhttp|okhttp-jvm|okio-jvm|jna|kotlin-stdlib|kotlinx-coroutines.*)-\\d.*")
+        fun named(pattern: String) = classpath.filter { Regex(pattern).matches(it.name) }
+        val shrinking = named("classes|(okhttp|okhttp-jvm|jna)-\\d.*")
+        // No rule is about these, and they are most of the code.
+        val untouched = named("(okio-jvm|kotlin-stdlib|kotlinx-coroutines.*)-\\d.*")
         val (home, shrunk) = System.getProperty("java.home") to File(folder, "app.jar")
         val rules = """
-            ${classpath.filter { libraries.matches(it.name) }.joinToString("\n") { "-injars '$it'(!META-INF/**)" }}
+            ${shrinking.joinToString("\n") { "-injars '$it'(!META-INF/**)" }}
             -injars '${classpath.first { it.name == "test-classes" }}'(teto/ShrunkApp*)
             -outjars '$shrunk'
             -libraryjars '${File(folder, "jdk.jar").also(::writeJdkClasses)}'
+            ${untouched.joinToString("\n") { "-libraryjars '$it'(!META-INF/**)" }}
             -keep class teto.ShrunkApp { public static void main(java.lang.String[]); }
             -dontoptimize
             -dontwarn **
@@ -44,7 +48,8 @@ class KeepRulesTest {
         ConfigurationParser(rules, "the test", folder, System.getProperties()).parse(configuration)
         ProGuard(configuration).execute()
 
-        val app = ProcessBuilder("$home/bin/java", "-cp", "$shrunk", "teto.ShrunkApp").redirectErrorStream(true).start()
+        val path = (untouched + shrunk).joinToString(File.pathSeparator)
+        val app = ProcessBuilder("$home/bin/java", "-cp", path, "teto.ShrunkApp").redirectErrorStream(true).start()
         val printed = app.inputStream.bufferedReader().readText()
         assertTrue("deadline after 1 attempt, processed: false, internals: true" in printed, printed)
     }
