@@ -5,6 +5,7 @@ mod js;
 mod kotlin;
 mod native;
 mod python;
+mod runner;
 mod runtime;
 mod shell;
 mod suites;
@@ -47,7 +48,7 @@ fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     let (command, names) = arguments.split_first().map_or(("", &[][..]), |(first, rest)| (first, rest));
     let result = match command {
-        "test" => choose(SUITES, names).map(|suites| suites::run(&suites)),
+        "test" => choose(SUITES, names).map(|suites| runner::run(&suites)),
         "bench" => choose(BENCHMARKS, names).map(run_each),
         "package" if !names.is_empty() => choose(PACKAGES, names).map(run_each),
         "driver" if !names.is_empty() => choose(DRIVERS, names).map(run_each),

@@ -1,13 +1,12 @@
 //! The checks, quickest first.
 
 use std::fs;
-use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
 use crate::runtime::WORKSPACE;
 use crate::shell::{Run, cargo, command, root};
-use crate::tools::{self, Unavailable, WASM};
+use crate::tools::{self, WASM};
 use crate::{Task, install, js, kotlin, native, python, swift};
 
 pub const SUITES: &[Task] = &[
@@ -28,25 +27,6 @@ pub const SUITES: &[Task] = &[
     ("swift", swift::test),
 ];
 
-pub fn run(suites: &[Task]) -> Result<()> {
-    let in_ci = std::env::var("CI").is_ok_and(|value| value == "true");
-    let (mut passed, mut failed, mut skipped, mut summary) = (0, 0, 0, String::new());
-    for (name, run) in suites {
-        println!("\n==> {name}");
-        let began = Instant::now();
-        let (count, verdict) = match run() {
-            Ok(()) => (&mut passed, "ok".to_owned()),
-            Err(error) if error.is::<Unavailable>() && !in_ci => (&mut skipped, format!("skipped: {error}")),
-            Err(error) => (&mut failed, format!("FAILED: {error:#}")),
-        };
-        *count += 1;
-        summary += &format!("{name:<12} {:>4} s  {verdict}\n", began.elapsed().as_secs());
-    }
-    println!("\n{summary}\nsuites: {passed} passed, {failed} failed, {skipped} skipped");
-    ensure!(failed == 0, "not every suite passed");
-    Ok(())
-}
-
 fn format() -> Result<()> {
     tools::component("fmt", "rustfmt")?;
     cargo("fmt --all --check").run()
@@ -60,7 +40,14 @@ fn scripts() -> Result<()> {
 
 fn lint() -> Result<()> {
     tools::component("clippy", "clippy")?;
-    cargo("clippy --locked --workspace --all-targets --all-features -- --deny warnings").run()?;
+    let generators = ["uniffi-bindgen", "teto-wasm-bindgen"];
+    let others = format!("--workspace --exclude {}", generators.join(" --exclude "));
+    cargo(&format!("clippy --locked {others} --all-targets --all-features -- --deny warnings")).run()?;
+    // These are linted as they are built, or their large dependencies would be compiled twice.
+    for generator in generators {
+        let mut build = cargo(&format!("rustc --locked --package {generator} -- --deny warnings"));
+        build.env("RUSTC_WORKSPACE_WRAPPER", "clippy-driver").run()?;
+    }
     cargo("clippy --locked --package teto --no-default-features -- --deny warnings").run()
 }
 

@@ -39,6 +39,7 @@ pub fn cache() -> PathBuf {
 pub fn conda(name: &str, packages: &str, fetch: bool) -> Option<PathBuf> {
     let prefix = cache().join(name);
     let complete = prefix.join(".complete");
+    let _turn = (fetch && !complete.exists()).then(installers_turn);
     if fetch && !complete.exists() && command("micromamba", "--version").works() {
         println!("fetching {packages} into {}", prefix.display());
         let _half_made = fs::remove_dir_all(&prefix);
@@ -106,6 +107,7 @@ fn conda_rust(fetch: bool) -> Option<PathBuf> {
 fn conda_rust_with(package: &str, folder: &str) -> Option<PathBuf> {
     conda_rust(true).filter(|bin| {
         let prefix = bin.parent().unwrap_or(bin);
+        let _turn = installers_turn();
         let install = format!("install {FROM_CONDA_FORGE} {package}={OLDEST_RUST} --prefix");
         prefix.join("lib/rustlib").join(folder).exists()
             || command("micromamba", &install).arg(prefix).works()
@@ -134,6 +136,13 @@ pub fn project_files() -> Result<Vec<PathBuf>> {
 /// Installs Debian packages, which takes root. Returns whether it worked.
 pub fn apt_install(packages: &str) -> bool {
     let apt = |words: &str| command("apt-get", words).env("DEBIAN_FRONTEND", "noninteractive").works();
+    let _turn = installers_turn();
     println!("installing {packages}");
     apt("update") && apt(&format!("install --yes --no-install-recommends {packages}"))
+}
+
+/// Suites run side by side, and installers cannot. The turn ends when the file is dropped.
+fn installers_turn() -> Option<fs::File> {
+    fs::create_dir_all(cache()).ok()?;
+    fs::File::create(cache().join("installing")).ok().filter(|file| file.lock().is_ok())
 }
