@@ -1,10 +1,11 @@
 // The engine's records as files in a folder that several processes may share.
 //
 // A file is replaced by renaming, so readers need no lock. Node has no file locks, so writers take turns by
-// making a folder.
+// making a folder. Taking a turn, renaming and ending a turn are synchronous, and quick: left to the thread pool,
+// one could land after the last write at exit.
 
 import { mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { mkdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
+import { mkdir, readFile, stat, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { bounds } from "../engine.js";
@@ -20,6 +21,11 @@ export function folderStore(stateDir: string): Store {
   const draft = join(turn, `${process.pid}-${crypto.randomUUID()}`);
   let hasTurn = false;
 
+  const endTurn = (): void => {
+    hasTurn = false;
+    rmSync(turn, { recursive: true, force: true, maxRetries: 2, retryDelay: 1 });
+  };
+
   const read = async (name: string): Promise<string | undefined> => {
     const found = await stat(join(folder, name)).catch(unlessMissing);
     return found && (isRecord(found) ? readFile(join(folder, name), "utf8") : "");
@@ -30,7 +36,7 @@ export function folderStore(stateDir: string): Store {
     async update(name, merge) {
       await mkdir(folder, { recursive: true });
       // A turn that does not end is one that a crash left behind.
-      for (let tries = 0; tries < TURN_TRIES && !(await mkdir(turn, { recursive: true })); tries++) {
+      for (let tries = 0; tries < TURN_TRIES && !mkdirSync(turn, { recursive: true }); tries++) {
         await sleep(TURN_PAUSE_MS, null, { ref: false });
       }
       hasTurn = true;
@@ -38,16 +44,15 @@ export function folderStore(stateDir: string): Store {
         const merged = merge((await read(name)) ?? "");
         if (merged === null) return;
         await writeFile(draft, merged, { flush: true });
-        await rename(draft, join(folder, name));
+        renameSync(draft, join(folder, name));
       } finally {
-        await rm(turn, { recursive: true, force: true });
-        hasTurn = false;
+        endTurn();
       }
     },
     updateNow(name, merge) {
       const [file, lastDraft] = [join(folder, name), join(folder, `${process.pid}.tmp`)];
       mkdirSync(folder, { recursive: true });
-      if (hasTurn) rmSync(turn, { recursive: true, force: true });
+      if (hasTurn) endTurn();
       const found = statSync(file, { throwIfNoEntry: false });
       const merged = merge(found && isRecord(found) ? readFileSync(file, "utf8") : "");
       if (merged === null) return;

@@ -49,6 +49,19 @@ export default {
     same(readdirSync(stateDir).sort(), ["budget.json", "install.json"]);
   }),
 
+  "a process that exits in the middle of a write leaves nothing in the way": inFolder(async ({ stateDir }) => {
+    const exitOnceWriting = `
+      const { existsSync } = await import("node:fs");
+      const look = () => {
+        // Time for the disk to get ahead of the event loop.
+        Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 20);
+        existsSync(${JSON.stringify(join(stateDir, "writing"))}) ? process.exit() : setImmediate(look);
+      };
+      look();`;
+    await withClient({ ...SHOP, stateDir }, exitOnceWriting);
+    same(readdirSync(stateDir), ["install.json"]);
+  }),
+
   "processes that share a folder keep each other's pools": inFolder(async ({ serve, stateDir }) => {
     const apis = await Promise.all([1, 2, 3].map(() => serve([{ status: 503 }])));
     const call = ({ url }) => withClient({ ...SHOP, stateDir }, `await teto.fetch("${url}"); await teto.close()`);
