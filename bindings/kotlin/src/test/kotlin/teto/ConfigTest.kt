@@ -121,6 +121,14 @@ class ConfigTest : Rig() {
     }
 
     @Test
+    fun `over HTTP 2 each fetch is read to its end, on a connection of its own`() {
+        val host = server(document(), wire = Wire.HTTP_2)
+        val teto = following(host) { configClient(client {}) }
+        repeat(60) { assertEquals(7, teto.refreshBlocking()) }
+        assertEquals(setOf(0), host.seen.map { it.sequenceNumber }.toSet())
+    }
+
+    @Test
     fun `redirects are followed as far as the engine allows`() {
         val moved = server { if (it.path == "/moved") document() else reply(302, "", "Location" to "/moved") }
         assertEquals(7, following(moved).refreshBlocking())

@@ -41,8 +41,8 @@ internal class ConfigFetcher(private val engine: Engine, settingsFrom: OkHttpCli
             .eventListener(EventListener.NONE)
             .dispatcher(Dispatcher())
             .followRedirects(false)
-            // A fleet that kept connections open between polls would fill the config host with idle sockets.
-            .connectionPool(ConnectionPool(0, 1, TimeUnit.SECONDS))
+            // With no room for an idle connection, OkHttp would close it before HTTP/2's end of stream is read.
+            .connectionPool(ConnectionPool(1, 1, TimeUnit.MINUTES))
             .build()
     }
 
@@ -92,10 +92,15 @@ internal class ConfigFetcher(private val engine: Engine, settingsFrom: OkHttpCli
             var url = fetch.url.toHttpUrlOrNull() ?: throw Refusal("OkHttp cannot read the URL")
             var redirects = 0
             while (true) {
-                get(url).use { response ->
-                    val location = response.header("Location")?.takeIf { response.isRedirect } ?: return read(response)
-                    url = url.resolve(location) ?: throw Refusal("it was redirected to something that is not a URL")
+                val location = try {
+                    get(url).use { response ->
+                        response.header("Location")?.takeIf { response.isRedirect } ?: return read(response)
+                    }
+                } finally {
+                    // A fleet that kept connections open between polls would fill the config host with idle sockets.
+                    client.connectionPool.evictAll()
                 }
+                url = url.resolve(location) ?: throw Refusal("it was redirected to something that is not a URL")
                 engine.redirectRefusal("$url", ++redirects)?.let { throw Refusal(it) }
             }
         }
