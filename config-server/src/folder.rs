@@ -1,25 +1,28 @@
 //! The data folder, and who may use it.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Read, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use teto::document::decode_text;
 
+use crate::files::{self, Draft, PRIVATE, PUBLIC};
+use crate::keys::KEY_VARIABLE;
 use crate::policy_file::TEMPLATE;
-use crate::secrets::{self, AdminToken, Signer};
+use crate::secrets::{self, Signer, TokenHash};
 
-const POLICY: &str = "policy.toml";
-const KEY: &str = "signing-key";
-const TOKEN: &str = "admin-token";
-const HISTORY: &str = "history.db";
+pub const POLICY: &str = "policy.toml";
+pub const KEY: &str = "signing-key";
+pub const SPARE_KEY: &str = "spare-key";
+pub const PUBLIC_KEYS: &str = "public-keys";
+pub const TOKEN: &str = "admin-token";
+pub const HISTORY: &str = "history.db";
 const LOCK: &str = "server.lock";
 const ADMIN_URL: &str = "admin-url";
 
-const MAX_FILE_BYTES: u64 = 2 * 1024 * 1024;
-const PRIVATE: u32 = 0o600;
+const MAX_PUBLIC_KEYS: usize = 64;
 
 #[derive(Debug, Clone)]
 pub struct Folder(PathBuf);
@@ -49,10 +52,17 @@ impl Folder {
         self.0.join(POLICY)
     }
 
-    /// Creates the file if need be, private because it holds operators' reasons.
-    pub fn history(&self) -> Result<PathBuf> {
-        self.create(HISTORY, "", PRIVATE)?;
-        Ok(self.0.join(HISTORY))
+    pub fn history(&self) -> PathBuf {
+        self.0.join(HISTORY)
+    }
+
+    /// Private, because it holds operators' reasons.
+    pub fn create_history(&self) -> Result<()> {
+        self.create(HISTORY, b"", PRIVATE).map(drop)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.0.join(name).exists()
     }
 
     pub fn is_missing_or_empty(&self) -> Result<bool> {
@@ -69,32 +79,41 @@ impl Folder {
 
     /// Whether the file is missing from a folder that a server has already used.
     fn has_lost(&self, name: &str) -> bool {
-        self.0.join(HISTORY).exists() && !self.0.join(name).exists()
+        self.has(HISTORY) && !self.has(name)
     }
 
     /// Creates what is missing and returns the names. It never replaces a file.
-    /// `policy` is written in place of the template.
-    pub fn fill(&self, policy: Option<String>) -> Result<Vec<&'static str>> {
+    /// `policy` is written in place of the template. With a `given` key, the folder gets none of its own.
+    pub fn fill(&self, policy: Option<String>, given: Option<&Signer>) -> Result<Vec<&'static str>> {
         ensure!(
-            !self.has_lost(KEY),
+            given.is_some() || !self.has_lost(KEY),
             "{} has a history but no {KEY}, and clients pinned to the old key would refuse a new one; \
-             restore the key, or move {HISTORY} away to start again",
+             restore the key, give it with --key-file or {KEY_VARIABLE}, or move {HISTORY} away to start again",
             self.0.display()
         );
         self.make()?;
-        let files = [
-            (KEY, secrets::generate()? + "\n", PRIVATE),
-            (TOKEN, secrets::generate()? + "\n", PRIVATE),
-            (POLICY, policy.unwrap_or_else(|| TEMPLATE.to_owned()), 0o644),
-        ];
         let mut created = Vec::new();
-        for (name, content, mode) in files {
-            created.extend(self.create(name, &content, mode)?.then_some(name));
+        let mut create = |name, content: String, mode| {
+            self.create(name, content.as_bytes(), mode).map(|is_new| created.extend(is_new.then_some(name)))
+        };
+        if given.is_none() {
+            create(KEY, secrets::generate()? + "\n", PRIVATE)?;
+        }
+        create(TOKEN, secrets::generate()? + "\n", PRIVATE)?;
+        create(POLICY, policy.unwrap_or_else(|| TEMPLATE.to_owned()), PUBLIC)?;
+        // The spare is meant to leave the folder, so it is the list that shows whether there is one.
+        if !self.has(PUBLIC_KEYS) {
+            let first = match given {
+                Some(given) if !self.has(KEY) => given.public_key(),
+                _ => self.signer()?.public_key(),
+            };
+            create(SPARE_KEY, secrets::generate()? + "\n", PRIVATE)?;
+            create(PUBLIC_KEYS, format!("{first}\n{}\n", self.key(SPARE_KEY)?.public_key()), PUBLIC)?;
         }
         Ok(created)
     }
 
-    fn make(&self) -> Result<()> {
+    pub fn make(&self) -> Result<()> {
         let mut builder = fs::DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
@@ -105,40 +124,68 @@ impl Folder {
     }
 
     /// The file appears whole or not at all. Returns false if it was there already.
-    fn create(&self, name: &str, content: &str, mode: u32) -> Result<bool> {
+    pub fn create(&self, name: &str, content: &[u8], mode: u32) -> Result<bool> {
         let path = self.0.join(name);
         if path.symlink_metadata().is_ok() {
             return Ok(false);
         }
-        let write = || -> io::Result<()> {
-            let mut draft = tempfile::NamedTempFile::new_in(&self.0)?;
-            draft.write_all(content.as_bytes())?;
-            set_mode(draft.path(), mode)?;
-            draft.as_file().sync_all()?;
-            draft.persist_noclobber(&path)?;
-            #[cfg(unix)]
-            File::open(&self.0)?.sync_all()?;
-            Ok(())
-        };
-        write().map(|()| true).with_context(|| format!("cannot write {}", path.display()))
+        let written = Draft::new(&path, content, mode).and_then(Draft::create);
+        written.map(|()| true).with_context(|| format!("cannot write {}", path.display()))
     }
 
     pub fn signer(&self) -> Result<Signer> {
-        Signer::parse(&self.secret(KEY)?)
-            .with_context(|| format!("{} is damaged", self.0.join(KEY).display()))
+        self.key(KEY)
     }
 
-    pub fn admin_token(&self) -> Result<AdminToken> {
-        AdminToken::parse(&self.secret(TOKEN)?)
+    fn key(&self, name: &str) -> Result<Signer> {
+        Signer::parse(&self.secret(name)?)
+            .with_context(|| format!("{} is damaged", self.0.join(name).display()))
+    }
+
+    /// The keys that apps pin, one to a line.
+    pub fn public_keys(&self) -> Result<Vec<String>> {
+        let text = if self.has(PUBLIC_KEYS) { self.secret(PUBLIC_KEYS)? } else { String::new() };
+        let (path, mut keys) = (self.0.join(PUBLIC_KEYS), Vec::new());
+        for line in text.split(['\n', '\r']) {
+            let key = line.split('#').next().unwrap_or_default().trim().to_owned();
+            if !key.is_empty() && !keys.contains(&key) {
+                ensure!(
+                    secrets::is_public_key(&key) && keys.len() < MAX_PUBLIC_KEYS,
+                    "{} is damaged at its key number {}: each line must hold one public key, and there may be \
+                     {MAX_PUBLIC_KEYS}",
+                    path.display(),
+                    keys.len() + 1
+                );
+                keys.push(key);
+            }
+        }
+        Ok(keys)
+    }
+
+    /// Those, and the folder's own key.
+    pub fn known_keys(&self) -> Result<Vec<String>> {
+        let mut keys = self.public_keys()?;
+        let own = self.signer().ok().map(|signer| signer.public_key());
+        keys.extend(own.filter(|own| !keys.contains(own)));
+        Ok(keys)
+    }
+
+    pub fn admin_token(&self) -> Result<TokenHash> {
+        TokenHash::parse(&self.secret(TOKEN)?)
             .with_context(|| format!("{} is damaged", self.0.join(TOKEN).display()))
     }
 
     fn secret(&self, name: &str) -> Result<String> {
         let path = self.0.join(name);
-        let bytes = match read_file(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound && name == KEY && self.has_lost(KEY) => {
+        let bytes = match files::read_file(&path) {
+            Err(error)
+                if error.kind() == io::ErrorKind::NotFound
+                    && name == KEY
+                    && (self.has(HISTORY) || self.has(PUBLIC_KEYS)) =>
+            {
                 bail!(
-                    "{} is missing; restore it from a backup, since pinned clients accept no other key",
+                    "{} is missing; restore it from a backup, or give it or the spare with --key-file or \
+                     {KEY_VARIABLE}, since pinned clients accept no other key",
                     path.display()
                 )
             }
@@ -154,9 +201,9 @@ impl Folder {
     /// Failing to is only a warning: a read-only mount must not keep the switch from working.
     pub fn guard_secrets(&self) {
         #[cfg(unix)]
-        for path in [KEY, TOKEN].map(|name| self.0.join(name)) {
+        for path in [KEY, SPARE_KEY, TOKEN].map(|name| self.0.join(name)) {
             if path.metadata().is_ok_and(|found| std::os::unix::fs::MetadataExt::mode(&found) & 0o077 != 0) {
-                match set_mode(&path, PRIVATE) {
+                match files::set_mode(&path, PRIVATE) {
                     Ok(()) => {
                         tracing::warn!("other users had access to {}; it is private now", path.display())
                     }
@@ -187,49 +234,32 @@ impl Folder {
     }
 
     pub fn write_admin_url(&self, _: &ServerLock, url: &str) -> Result<()> {
-        self.create(ADMIN_URL, url, PRIVATE).map(drop)
+        self.create(ADMIN_URL, url.as_bytes(), PRIVATE).map(drop)
+    }
+
+    pub fn is_served(&self) -> Result<bool> {
+        match File::open(self.0.join(LOCK)) {
+            Ok(file) => Ok(file.try_lock_shared().is_err()),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+            Err(error) => bail!("cannot read the folder {}: {error}", self.0.display()),
+        }
     }
 
     /// The admin URL and the token of the server that is running on this folder.
     pub fn running_server(&self) -> Result<(String, String)> {
-        let running = match File::open(self.0.join(LOCK)) {
-            Ok(file) => file.try_lock_shared().is_err(),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => false,
-            Err(error) => bail!("cannot read the folder {}: {error}", self.0.display()),
-        };
         ensure!(
-            running && self.0.join(ADMIN_URL).exists(),
+            self.is_served()?,
             "no server is running on {}; start one with `teto-config serve {}`, \
              or name another with --dir or --server",
             self.0.display(),
             self.flag()
         );
+        ensure!(
+            self.has(ADMIN_URL),
+            "the server on {} has not written its {ADMIN_URL}: it is starting, or the disk is full; \
+             try again, or use --server",
+            self.0.display()
+        );
         Ok((self.secret(ADMIN_URL)?, self.secret(TOKEN)?))
     }
-}
-
-/// Reads a regular file of bounded size. Opening a pipe would block for ever.
-pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
-    if !fs::metadata(path)?.is_file() {
-        return Err(io::Error::other("it is not a regular file"));
-    }
-    read_bounded(File::open(path)?)
-}
-
-pub fn read_bounded(file: File) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    if file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_BYTES {
-        return Err(io::Error::other("it is larger than 2 MiB"));
-    }
-    Ok(bytes)
-}
-
-#[cfg(unix)]
-fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
-    fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(mode))
-}
-
-#[cfg(not(unix))]
-fn set_mode(_: &Path, _: u32) -> io::Result<()> {
-    Ok(())
 }

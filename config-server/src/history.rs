@@ -1,97 +1,135 @@
-//! `history.db`: a row for each revision. The newest row is the server's whole state.
-//!
-//! The file is opened for each change. Changes are rare, and this way one still lands after the file has been
-//! moved, deleted or restored under a running server.
+//! A row for each revision. The newest row is the server's whole state.
 
-use anyhow::{Context, Result, ensure};
-use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
+use anyhow::{Result, ensure};
+use rusqlite::params;
 
+use crate::api::{Entry, Page, Revisions};
+use crate::clock;
+use crate::database::Database;
 use crate::folder::Folder;
+use crate::refused::{Refused, require};
 use crate::state::State;
 
-const FORMAT: i64 = 1;
-const KEPT_REVISIONS: i64 = 1000;
+/// The authors that are not tokens.
+pub const BY_FILE: &str = "policy.toml";
+pub const BY_SERVER: &str = "server";
 
-const SCHEMA: &str = "
-    BEGIN;
-    CREATE TABLE revisions (
-        revision     INTEGER PRIMARY KEY,
-        published_at INTEGER NOT NULL, -- Unix ms
-        summary      TEXT NOT NULL,    -- what changed, and why
-        document     TEXT NOT NULL,    -- the JSON that was signed
-        state        TEXT NOT NULL,    -- JSON: what it was made from, reasons included
-        policy_text  TEXT              -- the policy.toml in force
-    ) STRICT;
-    PRAGMA user_version = 1;
-    COMMIT;";
+const KEPT_REVISIONS: u16 = 1000;
+const PAGE: u16 = 20;
 
 #[derive(Debug, Clone)]
 pub struct Revision {
     pub number: u64,
     pub published_at: u64,
+    pub summary: String,
     pub document: String,
     pub state: State,
     pub policy_text: Option<String>,
+    /// Format 1 recorded neither this nor the key.
+    pub author: Option<String>,
+    pub public_key: Option<String>,
 }
 
-pub struct History(pub Folder);
+impl Revision {
+    pub fn entry(&self) -> Entry {
+        Entry {
+            revision: self.number,
+            published_at: clock::rfc3339(self.published_at),
+            author: self.author.clone(),
+            summary: self.summary.clone(),
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct History(Database);
 
 impl History {
-    fn with<T>(&self, work: impl FnOnce(Connection) -> Result<T>) -> Result<T> {
-        let path = self.0.history()?;
-        let open = || {
-            let connection = Connection::open(&path)?;
-            let format: i64 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-            ensure!(format <= FORMAT, "a newer teto-config wrote it (format {format})");
-            // With a write-ahead log, someone reading the history cannot hold up a brake.
-            connection.pragma_update(None, "journal_mode", "WAL")?;
-            connection.pragma_update(None, "synchronous", "EXTRA")?;
-            if format == 0 {
-                connection.execute_batch(SCHEMA)?;
-            }
-            Ok(connection)
-        };
-        open().and_then(work).with_context(|| format!("cannot use {}", path.display()))
+    pub fn of(folder: &Folder) -> Self {
+        Self(Database(folder.clone()))
     }
 
     pub fn newest(&self) -> Result<Option<Revision>> {
-        const NEWEST: &str = "
-            SELECT revision, published_at, document, state, policy_text FROM revisions
-            ORDER BY revision DESC LIMIT 1";
-        self.with(|connection| {
-            let row: Option<(i64, i64, String, String, Option<String>)> =
-                connection.query_row(NEWEST, [], |row| row.try_into()).optional()?;
-            let Some((number, published_at, document, state, policy_text)) = row else { return Ok(None) };
-            let (number, published_at) = (number.try_into()?, published_at.try_into()?);
+        self.newest_up_to(u64::MAX)
+    }
+
+    pub fn get(&self, number: u64) -> Result<Revision, Refused> {
+        self.newest_up_to(number)?.filter(|revision| revision.number == number).ok_or_else(|| {
+            Refused::Missing(format!("there is no revision {number}; `teto-config history` lists those kept"))
+        })
+    }
+
+    pub fn newest_up_to(&self, number: u64) -> Result<Option<Revision>> {
+        self.0.read(|connection, format| {
+            let mut query = connection.prepare(&format!(
+                "SELECT revision, published_at, summary, document, state, policy_text, {} FROM revisions
+                 WHERE revision <= ? ORDER BY revision DESC LIMIT 1",
+                since_format_2(format)
+            ))?;
+            let mut rows = query.query([i64::try_from(number).unwrap_or(i64::MAX)])?;
+            let Some(row) = rows.next()? else { return Ok(None) };
             Ok(Some(Revision {
-                number,
-                published_at,
-                document,
-                state: serde_json::from_str(&state)?,
-                policy_text,
+                number: row.get::<_, i64>(0)?.try_into()?,
+                published_at: row.get::<_, i64>(1)?.try_into()?,
+                summary: row.get(2)?,
+                document: row.get(3)?,
+                state: serde_json::from_str(&row.get::<_, String>(4)?)?,
+                policy_text: row.get(5)?,
+                author: row.get(6)?,
+                public_key: row.get(7)?,
             }))
         })
     }
 
+    pub fn list(&self, page: &Page) -> Result<Revisions, Refused> {
+        let limit = page.limit.unwrap_or(PAGE);
+        require((1..=KEPT_REVISIONS).contains(&limit), "the limit must be from 1 to 1000")?;
+        let before = page.before.and_then(|before| before.try_into().ok()).unwrap_or(i64::MAX);
+        let mut revisions: Vec<Entry> = self.0.read(|connection, format| {
+            let mut query = connection.prepare(&format!(
+                "SELECT revision, published_at, summary, {} FROM revisions
+                 WHERE revision < ? ORDER BY revision DESC LIMIT ?",
+                since_format_2(format)
+            ))?;
+            let entries = query.query_and_then(params![before, limit + 1], |row| {
+                Ok(Entry {
+                    revision: row.get::<_, i64>(0)?.try_into()?,
+                    published_at: clock::rfc3339(row.get::<_, i64>(1)?.try_into()?),
+                    summary: row.get(2)?,
+                    author: row.get(3)?,
+                })
+            })?;
+            entries.collect()
+        })?;
+        let more = revisions.len() > limit.into();
+        revisions.truncate(limit.into());
+        Ok(Revisions { revisions, more })
+    }
+
     /// `after` is the revision that this one was made from. The row is on disk when this returns.
-    pub fn append(&mut self, revision: &Revision, after: u64, summary: &str) -> Result<()> {
+    pub fn append(&self, revision: &Revision, after: u64) -> Result<()> {
         const PRUNE: &str = "
             DELETE FROM revisions
             WHERE revision <= (SELECT revision FROM revisions ORDER BY revision DESC LIMIT 1 OFFSET ?)";
+        let Revision { summary, document, policy_text, author, public_key, .. } = revision;
         let (number, published_at) = (i64::try_from(revision.number)?, i64::try_from(revision.published_at)?);
         let state = serde_json::to_string(&revision.state)?;
-        self.with(|mut connection| {
-            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        self.0.write(|transaction| {
             let newest: Option<i64> =
                 transaction.query_row("SELECT max(revision) FROM revisions", [], |row| row.get(0))?;
             ensure!(
                 newest.unwrap_or(0) <= i64::try_from(after)?,
                 "another server has written to it; stop all the servers on this folder, and start one"
             );
-            let row = params![number, published_at, summary, revision.document, state, revision.policy_text];
-            transaction.execute("INSERT INTO revisions VALUES (?, ?, ?, ?, ?, ?)", row)?;
+            let row =
+                params![number, published_at, summary, document, state, policy_text, author, public_key];
+            transaction.execute("INSERT INTO revisions VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)?;
             transaction.execute(PRUNE, [KEPT_REVISIONS])?;
-            Ok(transaction.commit()?)
+            Ok(())
         })
     }
+}
+
+fn since_format_2(format: usize) -> &'static str {
+    if format < 2 { "NULL, NULL" } else { "author, public_key" }
 }

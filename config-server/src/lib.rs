@@ -4,26 +4,40 @@
 #![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stdout))]
 
 mod api;
+mod as_client;
 mod cli;
 mod clock;
 mod commands;
+mod database;
+mod delivery;
+mod diff;
+mod fetches;
+mod files;
 mod folder;
 mod history;
 mod http;
+mod keys;
 mod output;
 mod policy_file;
+mod published;
 mod publisher;
+mod refused;
+mod rollback;
 mod secrets;
+mod service;
 mod state;
 mod throttle;
+mod tokens;
 mod watcher;
+mod words;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::cli::{Cli, Command};
+use crate::cli::Cli;
+use crate::commands::Context;
 use crate::folder::Folder;
 use crate::output::Output;
 
@@ -34,21 +48,10 @@ pub use crate::http::raise_open_file_limit;
 #[doc(hidden)]
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let cli = Cli::parse_from(arguments);
-    let (folder, output) = (Folder::new(cli.dir), Output { json: cli.json });
-    let done = match cli.command {
-        Command::Init | Command::Serve(_) | Command::Check { .. } if cli.server.is_some() => {
-            Err(anyhow::anyhow!("this command works on local files, so it takes no --server"))
-        }
-        Command::Init => commands::init::run(&folder, output),
-        Command::Serve(addresses) => commands::serve::run(folder, &addresses, output),
-        Command::Check { file } => commands::check::run(&file.unwrap_or_else(|| folder.policy()), output),
-        Command::Remote(command) => commands::operate::run(*command, &folder, cli.server.as_deref(), output),
-    };
-    match done {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            output.error(&error);
-            ExitCode::FAILURE
-        }
-    }
+    let output = Output { json: cli.json };
+    let context = Context { folder: Folder::new(cli.dir), server: cli.server, output };
+    commands::run(cli.command, &context).unwrap_or_else(|error| {
+        output.error(&error);
+        ExitCode::FAILURE
+    })
 }

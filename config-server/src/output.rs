@@ -26,6 +26,10 @@ impl Output {
         let _ = writeln!(io::stderr(), "{text}");
     }
 
+    pub fn warn(self, text: impl Display) {
+        self.note(format_args!("warning: {text}"));
+    }
+
     pub fn error(self, error: &anyhow::Error) {
         let rejected = error.downcast_ref::<Rejected>();
         match rejected {

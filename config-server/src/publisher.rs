@@ -1,193 +1,205 @@
 //! Turns each change into one signed revision: checked, then stored, and only then served.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arc_swap::{ArcSwap, ArcSwapOption};
-use axum::body::Bytes;
-use axum::http::HeaderValue;
-use teto::document::MAX_BYTES;
+use tokio::sync::watch;
 
-use crate::api::{Created, FileStatus, Lifted, NewThrottle, Status, ThrottleView};
-use crate::clock;
-use crate::history::{History, Revision};
+use crate::api::{Changed, Extend, FileStatus, Lifted, NewThrottle, ThrottleView};
+use crate::clock::{self, in_words};
+use crate::history::{BY_FILE, BY_SERVER, History, Revision};
+use crate::keys::Keys;
 use crate::policy_file::{PolicyFile, not_enforced};
-use crate::secrets::{Signer, fingerprint};
+use crate::published::{Published, stamp};
+use crate::refused::Refused;
 use crate::state::State;
-use crate::throttle::{Invalid, Throttle};
-
-#[derive(Debug, thiserror::Error)]
-pub enum ChangeError {
-    #[error(transparent)]
-    Invalid(#[from] Invalid),
-    #[error("no throttle with that id is in force; `teto-config status` lists those that are")]
-    NoSuchThrottle,
-    #[error("the change could not be stored, so it was not published: {0:#}")]
-    Storage(#[from] anyhow::Error),
-}
-
-/// A revision, ready to be sent.
-pub struct Published {
-    revision: Revision,
-    pub signed: Form,
-    pub plain: Form,
-}
-
-pub struct Form {
-    pub body: Bytes,
-    pub etag: HeaderValue,
-}
-
-impl Published {
-    fn new(revision: Revision, signer: &Signer) -> anyhow::Result<Self> {
-        // From the bytes and not the revision, so that a new key gives a new ETag.
-        let form = |body: String| -> anyhow::Result<Form> {
-            Ok(Form { etag: format!("\"{}\"", fingerprint(body.as_bytes())).try_into()?, body: body.into() })
-        };
-        Ok(Self {
-            signed: form(signer.sign(&revision.document))?,
-            plain: form(revision.document.clone())?,
-            revision,
-        })
-    }
-}
+use crate::throttle::{Throttle, brake_limit};
+use crate::words;
 
 /// The methods that change something block on the disk.
 pub struct Publisher {
     /// Held for the whole of a change, so changes never cross. Readers do not take it.
-    history: Mutex<History>,
+    turn: Mutex<()>,
+    pub history: History,
     pub published: ArcSwapOption<Published>,
+    /// Changes after `published` does.
+    pub news: watch::Sender<()>,
     pub file_status: ArcSwap<FileStatus>,
-    pub signer: Signer,
+    pub keys: Keys,
+    pub storage_failures: AtomicU64,
+}
+
+/// The next revision, while it is being made.
+struct Next {
+    state: State,
+    policy_text: Option<String>,
+    summary: String,
+    /// Publish it even if the state is as it was.
+    forced: bool,
+    now: u64,
 }
 
 impl Publisher {
-    pub fn new(history: History, signer: Signer) -> anyhow::Result<Self> {
-        let newest = history.newest()?;
-        let published = ArcSwapOption::from_pointee(
-            newest.map(|revision| Published::new(revision, &signer)).transpose()?,
-        );
-        Ok(Self { history: Mutex::new(history), published, file_status: ArcSwap::default(), signer })
+    pub fn new(history: History, keys: Keys) -> anyhow::Result<Self> {
+        let newest = history.newest()?.map(|revision| Published::new(revision, &keys.signer)).transpose()?;
+        Ok(Self {
+            turn: Mutex::default(),
+            history,
+            published: ArcSwapOption::from_pointee(newest),
+            news: watch::Sender::default(),
+            file_status: ArcSwap::default(),
+            keys,
+            storage_failures: AtomicU64::default(),
+        })
     }
 
-    pub fn take_file(&self, file: &PolicyFile) -> Result<(), ChangeError> {
-        let change = self.change(Some(&file.text), |state, _| {
-            state.take_file(file);
-            Ok(((), "policy.toml changed".to_owned()))
+    pub fn revision(&self) -> Option<u64> {
+        self.published.load().as_ref().map(|published| published.revision.number)
+    }
+
+    pub fn throttles(&self, now: u64) -> Vec<ThrottleView> {
+        let published = self.published.load();
+        let throttles = published.iter().flat_map(|published| &published.revision.state.throttles);
+        throttles.filter(|t| t.ends_at() > now).map(|throttle| ThrottleView::of(throttle, now)).collect()
+    }
+
+    pub fn take_file(&self, file: &PolicyFile) -> Result<(), Refused> {
+        let change = self.change(BY_FILE, |next| {
+            next.state.take_file(file);
+            (next.policy_text, next.summary) = (Some(file.text.clone()), "policy.toml changed".to_owned());
+            Ok(())
         });
         change.map(drop)
     }
 
-    pub fn add_throttle(&self, request: NewThrottle) -> Result<Created, ChangeError> {
-        // Random, since the id also picks which installs a `percent` holds.
-        let id = format!("t{:08x}", getrandom::u32().map_err(anyhow::Error::from)?);
-        let ((throttle, warnings), revision) = self.change(None, |state, now| {
-            let throttle = Throttle::from_request(id, request, now)?;
-            let warnings = [
+    pub fn roll_back(&self, author: &str, to: &PolicyFile, summary: String) -> Result<Option<u64>, Refused> {
+        let change = self.change(author, |next| {
+            next.state.take_policy(to);
+            (next.policy_text, next.summary, next.forced) = (Some(to.text.clone()), summary, true);
+            Ok(())
+        });
+        Ok(change?.revision)
+    }
+
+    /// Publishes what is in force again, under a new revision.
+    pub fn renew(&self, summary: &str) -> Result<(), Refused> {
+        let change = self.change(BY_SERVER, |next| {
+            (next.summary, next.forced) = (summary.to_owned(), true);
+            Ok(())
+        });
+        change.map(drop)
+    }
+
+    pub fn add_throttle(&self, author: &str, request: NewThrottle) -> Result<Changed<ThrottleView>, Refused> {
+        let (duration, mut warnings) = (in_words(request.duration_ms), Vec::new());
+        let change = self.change(author, |next| {
+            let throttle = Throttle::from_request(request, author, next.now)?;
+            warnings.extend(
                 throttle.limit.contains_key("max_concurrent").then(|| not_enforced("max_concurrent")),
-                state.settings.is_none().then(|| {
-                    "there is no good policy.toml, so clients get this with the default policy".to_owned()
-                }),
-            ];
-            let summary = format!(
-                "throttle {} {}: {}",
-                throttle.id,
-                serde_json::json!(throttle.limit),
-                throttle.reason
             );
-            let view = ThrottleView::of(&throttle, now);
-            state.throttles.push(throttle);
-            Ok(((view, warnings.into_iter().flatten().collect()), summary))
+            warnings.extend(next.state.settings.is_none().then(|| {
+                "there is no good policy.toml, so clients get this with the default policy".to_owned()
+            }));
+            let kind = if throttle.limit == brake_limit() { "brake" } else { "throttle" };
+            next.summary = format!("{kind} {} for {duration}: {}", throttle.id, throttle.reason);
+            let view = ThrottleView::of(&throttle, next.now);
+            next.state.throttles.push(throttle);
+            Ok(view)
         })?;
-        Ok(Created { revision, throttle, warnings })
+        Ok(Changed { warnings, ..change })
+    }
+
+    pub fn extend(&self, author: &str, id: &str, request: &Extend) -> Result<Changed<ThrottleView>, Refused> {
+        self.change(author, |next| {
+            let mut in_force = next.state.throttles.iter_mut().filter(|t| t.ends_at() > next.now);
+            let throttle = in_force.find(|throttle| throttle.id == id).ok_or_else(no_such_throttle)?;
+            throttle.extend(request.duration_ms, next.now)?;
+            let summary = format!("extend {id} by {}", in_words(request.duration_ms));
+            next.summary = words::with_reason(summary, request.reason.as_deref())?;
+            Ok(ThrottleView::of(throttle, next.now))
+        })
     }
 
     /// Lifts one throttle, or all with `None`.
-    pub fn lift(&self, id: Option<&str>, over_ms: u64) -> Result<Lifted, ChangeError> {
-        let (lifted, revision) = self.change(None, |state, now| {
+    pub fn lift(&self, author: &str, id: Option<&str>, over_ms: u64) -> Result<Changed<Lifted>, Refused> {
+        self.change(author, |next| {
             let mut lifted = Vec::new();
             let is_chosen = |throttle: &Throttle| id.is_none_or(|id| id == throttle.id);
-            for throttle in state.throttles.iter_mut().filter(|throttle| is_chosen(throttle)) {
-                throttle.release(over_ms, now);
+            for throttle in next.state.throttles.iter_mut().filter(|throttle| is_chosen(throttle)) {
+                throttle.release(over_ms, next.now);
                 lifted.push(throttle.id.clone());
             }
             if id.is_some() && lifted.is_empty() {
-                return Err(ChangeError::NoSuchThrottle);
+                return Err(no_such_throttle());
             }
-            let summary = format!("lift {} over {}", lifted.join(", "), clock::in_words(over_ms));
-            Ok((lifted, summary))
-        })?;
-        Ok(Lifted { revision, lifted })
+            let pace =
+                if over_ms == 0 { "at once".to_owned() } else { format!("over {}", in_words(over_ms)) };
+            next.summary = format!("lift {} {pace}", lifted.join(", "));
+            Ok(Lifted { lifted })
+        })
     }
 
-    pub fn drop_expired(&self) -> Result<(), ChangeError> {
-        let now = clock::now();
-        if self
-            .published
-            .load()
-            .iter()
-            .flat_map(|published| &published.revision.state.throttles)
-            .any(|t| t.ends_at() <= now)
-        {
-            self.change(None, |_, _| Ok(((), "a throttle expired".to_owned())))?;
+    pub fn drop_expired(&self) -> Result<(), Refused> {
+        let ended = |state: &State, now| -> Vec<String> {
+            state.throttles.iter().filter(|t| t.ends_at() <= now).map(|t| t.id.clone()).collect()
+        };
+        if self.published.load().iter().any(|last| !ended(&last.revision.state, clock::now()).is_empty()) {
+            self.change(BY_SERVER, |next| {
+                next.summary = format!("{} ended", ended(&next.state, next.now).join(", "));
+                Ok(())
+            })?;
         }
         Ok(())
     }
 
-    pub fn status(&self) -> Status {
-        let (published, now) = (self.published.load(), clock::now());
-        let revision = published.as_ref().map(|published| &published.revision);
-        let throttles = revision.iter().flat_map(|revision| &revision.state.throttles);
-        Status {
-            revision: revision.map(|revision| revision.number),
-            published_at: revision.map(|revision| clock::rfc3339(revision.published_at)),
-            public_key: self.signer.public_key(),
-            throttles: throttles
-                .filter(|t| t.ends_at() > now)
-                .map(|throttle| ThrottleView::of(throttle, now))
-                .collect(),
-            policy_file: FileStatus::clone(&self.file_status.load()),
-        }
-    }
-
-    /// `edit` returns its result and a summary. Also returns the revision then in force, which is new only
-    /// if something changed.
+    /// The revision that it returns is the one then in force, which is new only if something changed.
     fn change<T>(
         &self,
-        policy_text: Option<&str>,
-        edit: impl FnOnce(&mut State, u64) -> Result<(T, String), ChangeError>,
-    ) -> Result<(T, Option<u64>), ChangeError> {
-        let mut history = self.history.lock().unwrap_or_else(PoisonError::into_inner);
+        author: &str,
+        edit: impl FnOnce(&mut Next) -> Result<T, Refused>,
+    ) -> Result<Changed<T>, Refused> {
+        let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
         let (published, now) = (self.published.load_full(), clock::now());
         let last = published.as_ref().map(|published| &published.revision);
         let before = last.map(|last| last.state.clone()).unwrap_or_default();
+        let policy_text = last.and_then(|last| last.policy_text.clone());
 
-        let mut state = before.clone();
-        let (result, summary) = edit(&mut state, now)?;
+        let mut next =
+            Next { state: before.clone(), policy_text, summary: String::new(), forced: false, now };
+        let what = edit(&mut next)?;
+        let Next { mut state, policy_text, summary, forced, .. } = next;
         state.drop_expired(now);
-        if state == before {
-            return Ok((result, last.map(|last| last.number)));
+        if state == before && !forced {
+            return Ok(Changed::new(last.map(|last| last.number), what));
         }
 
-        // Following the clock lets a server lose its database without locking the fleet out.
         let last_number = last.map_or(0, |last| last.number);
-        let number = (last_number + 1).max(now);
-        let mut document = state.document();
-        document["revision"] = number.into();
-        let document = document.to_string();
-        if document.len() > MAX_BYTES {
-            return Err(Invalid(
-                "the document would pass the 256 KiB that clients accept; lift a throttle first".to_owned(),
-            )
-            .into());
-        }
-        let policy_text = policy_text.map(str::to_owned).or_else(|| last?.policy_text.clone());
-        let next = Published::new(
-            Revision { number, published_at: now, document, state, policy_text },
-            &self.signer,
-        )?;
-        history.append(&next.revision, last_number, &summary)?;
+        let (number, document) = stamp(state.document(), last_number, now)?;
+        let revision = Revision {
+            number,
+            published_at: now,
+            summary: summary.clone(),
+            document,
+            state,
+            policy_text,
+            author: Some(author.to_owned()),
+            public_key: Some(self.keys.signer.public_key()),
+        };
+        let next = Published::new(revision, &self.keys.signer)?;
+        self.history.append(&next.revision, last_number).map_err(|error| {
+            self.storage_failures.fetch_add(1, Ordering::Relaxed);
+            Refused::Unstored(error)
+        })?;
         self.published.store(Some(Arc::new(next)));
-        tracing::info!("published revision {number}: {summary}");
-        Ok((result, Some(number)))
+        self.news.send_replace(());
+        tracing::info!(revision = number, author, "published revision {number}: {summary}");
+        Ok(Changed::new(Some(number), what))
     }
+}
+
+fn no_such_throttle() -> Refused {
+    Refused::Missing(
+        "no throttle with that id is in force; `teto-config status` lists those that are".to_owned(),
+    )
 }

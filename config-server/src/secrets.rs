@@ -1,9 +1,9 @@
-//! The signing key and the admin token. Neither type can be printed.
+//! Signing keys and tokens. Neither type can be printed.
 
 use anyhow::{Context, Result, ensure};
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use ed25519_dalek::{Signer as _, SigningKey};
+use ed25519_dalek::{Signer as _, SigningKey, VerifyingKey};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
@@ -33,35 +33,45 @@ impl Signer {
         URL_SAFE_NO_PAD.encode(self.0.verifying_key().as_bytes())
     }
 
-    /// The RFC 7638 thumbprint.
-    fn key_id(&self) -> String {
-        fingerprint(format!(r#"{{"crv":"Ed25519","kty":"OKP","x":"{}"}}"#, self.public_key()).as_bytes())
-    }
-
-    pub fn jwk_set(&self) -> Value {
-        let (x, kid) = (self.public_key(), self.key_id());
-        json!({ "keys": [{ "kty": "OKP", "crv": "Ed25519", "x": x, "kid": kid, "alg": "EdDSA", "use": "sig" }] })
-    }
-
     /// A compact JWS.
     pub fn sign(&self, document: &str) -> String {
-        let header = json!({ "alg": "EdDSA", "kid": self.key_id() }).to_string();
+        let header = json!({ "alg": "EdDSA", "kid": key_id(&self.public_key()) }).to_string();
         let signed = format!("{}.{}", URL_SAFE_NO_PAD.encode(header), URL_SAFE_NO_PAD.encode(document));
         format!("{signed}.{}", URL_SAFE_NO_PAD.encode(self.0.sign(signed.as_bytes()).to_bytes()))
     }
 }
 
-/// Kept as a hash, so that comparing takes the same time whatever the length of a guess.
-pub struct AdminToken([u8; 32]);
+pub fn is_public_key(text: &str) -> bool {
+    let bytes = URL_SAFE_NO_PAD.decode(text).ok().and_then(|bytes| bytes.try_into().ok());
+    bytes.is_some_and(|bytes| VerifyingKey::from_bytes(&bytes).is_ok_and(|key| !key.is_weak()))
+}
 
-impl AdminToken {
+/// The RFC 7638 thumbprint.
+fn key_id(public_key: &str) -> String {
+    fingerprint(format!(r#"{{"crv":"Ed25519","kty":"OKP","x":"{public_key}"}}"#).as_bytes())
+}
+
+pub fn jwk(x: &str) -> Value {
+    json!({ "kty": "OKP", "crv": "Ed25519", "x": x, "kid": key_id(x), "alg": "EdDSA", "use": "sig" })
+}
+
+/// A token is kept as a hash, so that comparing takes the same time whatever the length of a guess.
+#[derive(Clone)]
+pub struct TokenHash(pub [u8; 32]);
+
+impl TokenHash {
+    pub fn of(token: &str) -> Self {
+        Self(Sha256::digest(token).into())
+    }
+
+    /// For a token that a person may have chosen.
     pub fn parse(text: &str) -> Result<Self> {
         let usable = text.len() >= 16 && text.bytes().all(|byte| byte.is_ascii_graphic());
         ensure!(usable, "it must hold at least 16 ASCII characters and no spaces");
-        Ok(Self(Sha256::digest(text).into()))
+        Ok(Self::of(text))
     }
 
-    pub fn matches(&self, guess: &str) -> bool {
-        self.0.ct_eq(&Sha256::digest(guess)).into()
+    pub fn matches(&self, other: &Self) -> bool {
+        self.0.ct_eq(&other.0).into()
     }
 }

@@ -18,7 +18,6 @@ pub struct State {
 impl State {
     /// Only the file's throttles that have changed take effect, so one that was lifted stays lifted.
     pub fn take_file(&mut self, file: &PolicyFile) {
-        self.settings = Some(file.settings.clone());
         for gone in self.file_throttles.iter().filter(|old| !file.throttles.contains(old)) {
             self.throttles.retain(|throttle| throttle.id != gone.id);
         }
@@ -26,6 +25,12 @@ impl State {
             self.throttles.retain(|throttle| throttle.id != fresh.id);
             self.throttles.push(fresh.clone());
         }
+        self.take_policy(file);
+    }
+
+    /// Takes a file's policy alone. Its throttles count as seen, so that none of them comes back.
+    pub fn take_policy(&mut self, file: &PolicyFile) {
+        self.settings = Some(file.settings.clone());
         self.file_throttles.clone_from(&file.throttles);
     }
 

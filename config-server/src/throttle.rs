@@ -1,51 +1,56 @@
 //! A throttle as the server keeps it. It always has a reason and an end.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use teto::document::{inspect, parse_expiry};
 
-use crate::api::NewThrottle;
-use crate::clock;
+use crate::api::{NewThrottle, Table};
 use crate::policy_file::judge;
+use crate::refused::{Refused, require};
+use crate::{clock, words};
 
 const MAX_LIFE_MS: u64 = 24 * 60 * 60 * 1000;
-const MAX_REASON_CHARS: usize = 500;
+/// Long enough to outlast an app's own retry loop, short enough that a person's second try gets through.
+const BRAKE_REPEAT_WINDOW_MS: u64 = 30_000;
 
-/// Why a throttle is not acceptable.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Invalid(pub String);
-
-fn require(holds: bool, message: &str) -> Result<(), Invalid> {
-    if holds { Ok(()) } else { Err(Invalid(message.to_owned())) }
+pub fn brake_limit() -> Table {
+    Table::from_iter([
+        ("max_attempts".into(), 1.into()),
+        ("repeat_window_ms".into(), BRAKE_REPEAT_WINDOW_MS.into()),
+    ])
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Throttle {
     pub id: String,
-    pub when: Map<String, Value>,
-    pub limit: Map<String, Value>,
+    pub when: Table,
+    pub limit: Table,
     pub expires_at: u64,
     pub release_ms: u64,
     pub reason: String,
+    /// The name of the token that made it.
+    pub author: Option<String>,
 }
 
 impl Throttle {
-    pub fn from_request(id: String, request: NewThrottle, now: u64) -> Result<Self, Invalid> {
+    pub fn from_request(request: NewThrottle, author: &str, now: u64) -> Result<Self, Refused> {
+        // Random, since the id also picks which installs a `percent` holds.
+        let id = format!("t{:08x}", getrandom::u32().map_err(anyhow::Error::from)?);
         let NewThrottle { when, limit, duration_ms, release_ms, reason, confirm_shedding } = request;
         require(duration_ms >= 1000, "a throttle must last at least 1s")?;
         require(duration_ms.saturating_add(release_ms) <= MAX_LIFE_MS, TOO_LONG)?;
         // A whole second reads better, and rounding must neither cut the throttle short nor pass the limit.
         let latest = (now + MAX_LIFE_MS - release_ms) / 1000 * 1000;
         let expires_at = (now + duration_ms).next_multiple_of(1000).min(latest);
-        let throttle = Self { id, when, limit, expires_at, release_ms, reason };
+        let throttle =
+            Self { id, when, limit, expires_at, release_ms, reason, author: Some(author.to_owned()) };
 
         // What would be a warning in a file is refused here, where fixing it takes a moment.
         if let Some(finding) =
             inspect(&json!({ "schema": 1, "throttles": [throttle.published()] })).first_mut()
         {
             finding.path = finding.path.trim_start_matches("throttles[0].").to_owned();
-            return Err(Invalid(match finding.problem {
+            return Err(Refused::Invalid(match finding.problem {
                 teto::document::Problem::OutOfRange { .. } => finding.to_string(),
                 _ => judge(finding, None).1,
             }));
@@ -62,7 +67,7 @@ impl Throttle {
     }
 
     /// `entry` has passed the client's parser.
-    pub fn from_file(entry: &Value, reason: Option<Value>, now: u64) -> Result<Self, Invalid> {
+    pub fn from_file(entry: &Value, reason: Option<Value>, now: u64) -> Result<Self, Refused> {
         let table = |name: &str| entry[name].as_object().cloned().unwrap_or_default();
         let id = entry["id"].as_str().unwrap_or_default().to_owned();
         let is_plain = id.starts_with(|c: char| c.is_ascii_alphanumeric())
@@ -71,23 +76,22 @@ impl Throttle {
         let reason = match reason {
             None => "set in policy.toml".to_owned(),
             Some(Value::String(reason)) => reason,
-            Some(_) => return Err(Invalid("`reason` must be text in quotes".to_owned())),
+            Some(_) => return Err(Refused::Invalid("`reason` must be text in quotes".to_owned())),
         };
         let expires_at = entry["expires_at"].as_str().and_then(parse_expiry).unwrap_or(0);
         let release_ms = entry["release_ms"].as_f64().unwrap_or(0.0) as u64;
-        Self { id, when: table("when"), limit: table("limit"), expires_at, release_ms, reason }.checked(now)
+        Self { id, when: table("when"), limit: table("limit"), expires_at, release_ms, reason, author: None }
+            .checked(now)
     }
 
-    fn checked(self, now: u64) -> Result<Self, Invalid> {
+    fn checked(self, now: u64) -> Result<Self, Refused> {
         require(
             self.limit.values().any(|value| !value.is_null()),
             "a throttle needs at least one limit, such as max_attempts",
         )?;
         require(self.ends_at() <= now + MAX_LIFE_MS, TOO_LONG)?;
         require(!self.reason.trim().is_empty(), "a throttle needs a reason")?;
-        let one_line =
-            self.reason.chars().count() <= MAX_REASON_CHARS && !self.reason.contains(char::is_control);
-        require(one_line, "the reason must be one line of at most 500 characters")?;
+        words::check_reason(&self.reason)?;
         Ok(self)
     }
 
@@ -102,6 +106,21 @@ impl Throttle {
         let ends_at = self.ends_at().min(from.saturating_add(over_ms));
         self.expires_at = self.expires_at.min(from);
         self.release_ms = ends_at.saturating_sub(self.expires_at);
+    }
+
+    /// Adds to the time that is left. One that is being released holds every install again.
+    pub fn extend(&mut self, duration_ms: u64, now: u64) -> Result<(), Refused> {
+        require(duration_ms >= 1000, "a throttle must be extended by at least 1s")?;
+        let (from, latest) = (self.expires_at.max(now), (now + MAX_LIFE_MS).saturating_sub(self.release_ms));
+        let room = latest.saturating_sub(from);
+        if duration_ms > room {
+            return Err(Refused::Invalid(format!(
+                "a throttle may have 24h left at most, its release included, so this one can be extended by {}",
+                clock::in_words(room)
+            )));
+        }
+        self.expires_at = (from + duration_ms).next_multiple_of(1000).min(latest);
+        Ok(())
     }
 
     /// What clients get: no reason.
@@ -121,7 +140,7 @@ impl Throttle {
 const TOO_LONG: &str =
     "a throttle may last 24h at most, its release included; for longer, use a rule in policy.toml";
 
-pub fn sheds(limit: &Map<String, Value>) -> bool {
+pub fn sheds(limit: &Table) -> bool {
     limit.get("shed_percent").and_then(Value::as_f64).is_some_and(|percent| percent > 0.0)
 }
 
@@ -139,8 +158,15 @@ mod tests {
             (now - 30_000, 40_000, (now - 30_000, 40_000)),
         ] {
             let (id, reason) = Default::default();
-            let mut throttle =
-                Throttle { id, when: Map::new(), limit: Map::new(), expires_at, release_ms, reason };
+            let mut throttle = Throttle {
+                id,
+                when: Table::new(),
+                limit: Table::new(),
+                expires_at,
+                release_ms,
+                reason,
+                author: None,
+            };
             throttle.release(60_000, now);
             assert_eq!((throttle.expires_at, throttle.release_ms), wanted);
         }

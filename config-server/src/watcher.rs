@@ -8,10 +8,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::api::FileStatus;
+use crate::api::{Changed, FileStatus, Rollback, RolledBack};
 use crate::policy_file::{self, Diagnostic, Severity};
 use crate::publisher::Publisher;
-use crate::{clock, folder};
+use crate::refused::Refused;
+use crate::{clock, files, rollback};
 
 pub const TICK: Duration = Duration::from_millis(200);
 /// The file must stay the same for this many ticks, since half of a save can be valid TOML.
@@ -31,7 +32,7 @@ pub struct Watcher {
 impl Watcher {
     /// Publishes the file, if it can. One that was saved a moment ago is given time to settle first.
     pub fn start(path: PathBuf, publisher: Arc<Publisher>) -> Self {
-        let content = folder::read_file(&path);
+        let content = files::read_file(&path);
         let age =
             path.metadata().and_then(|found| found.modified()).ok().and_then(|saved| saved.elapsed().ok());
         let may_be_unfinished = age.is_some_and(|age| age < TICK * MID_LINE_TICKS)
@@ -50,7 +51,7 @@ impl Watcher {
     }
 
     pub fn tick(&mut self) {
-        let content = folder::read_file(&self.path);
+        let content = files::read_file(&self.path);
         if content.as_ref().map_err(io::Error::kind) != self.content.as_ref().map_err(io::Error::kind) {
             (self.ticks_left, self.content) = (Some(settle_ticks(&content)), content);
         } else if self.ticks_left == Some(1) {
@@ -59,6 +60,14 @@ impl Watcher {
             self.ticks_left = self.ticks_left.map(|ticks| ticks - 1);
         }
         self.drop_expired();
+    }
+
+    /// It goes through the watcher so that an edit that was about to be published cannot undo it.
+    pub fn roll_back(&mut self, author: &str, request: &Rollback) -> Result<Changed<RolledBack>, Refused> {
+        let (done, text) = rollback::run(&self.publisher, &self.path, author, request)?;
+        self.content = Ok(text.into_bytes());
+        self.publish();
+        Ok(done)
     }
 
     fn publish(&mut self) {
@@ -78,7 +87,7 @@ impl Watcher {
             },
         };
         if *self.publisher.file_status.swap(Arc::new(status.clone())) != status {
-            status.problems.iter().for_each(|problem| tracing::warn!("{problem}"));
+            status.problems.iter().for_each(|problem| tracing::warn!(line = problem.line, "{problem}"));
             if !status.published {
                 tracing::error!("{} was not published; the last good policy stays", self.path.display());
             }

@@ -1,5 +1,64 @@
-pub mod check;
-pub mod init;
-pub mod operate;
+mod backup;
+mod change;
+mod check;
+mod explain;
+mod flags;
+mod history;
+mod host;
+mod init;
+mod key;
 mod remote;
-pub mod serve;
+mod serve;
+mod sign;
+mod status;
+mod token;
+
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use clap::CommandFactory;
+use serde_json::json;
+
+use crate::cli::{Cli, Command, Local};
+use crate::folder::Folder;
+use crate::output::Output;
+
+/// The options that every command has.
+pub struct Context {
+    pub folder: Folder,
+    pub server: Option<String>,
+    pub output: Output,
+}
+
+pub fn run(command: Command, context: &Context) -> Result<ExitCode> {
+    match command {
+        Command::Status { url: Some(url), public_key } => return host::run(&url, public_key, context),
+        Command::Status { url: None, .. } => status::run(context),
+        Command::Change(command) => change::run(*command, context),
+        Command::History { revision, limit } => history::run(revision, limit, context),
+        Command::Explain(call) => explain::run(&call, context),
+        Command::Token(command) => token::run(command, context),
+        Command::Local(command) => local(command, context),
+    }?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn local(command: Local, &Context { ref folder, ref server, output }: &Context) -> Result<()> {
+    ensure!(server.is_none(), "this command works on local files, so it takes no --server");
+    match command {
+        Local::Init(key) => init::run(folder, &key, output),
+        Local::Serve(options) => serve::run(folder, &options, output),
+        Local::Check { file } => check::run(&file.unwrap_or_else(|| folder.policy()), output),
+        Local::Sign(options) => sign::run(folder, &options, output),
+        Local::Key(command) => key::run(command, folder, output),
+        Local::Backup { to } => backup::back_up(folder, &to, output),
+        Local::Restore { from } => backup::restore(folder, &Folder::new(from), output),
+        Local::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "teto-config", &mut script);
+            let script = String::from_utf8(script)?;
+            output.result(&json!({ "shell": shell.to_string(), "script": script }), script.trim_end());
+            Ok(())
+        }
+    }
+}

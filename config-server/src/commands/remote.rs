@@ -3,18 +3,19 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
-use reqwest::{Client, Method, RequestBuilder, Url, redirect};
+use anyhow::{Context as _, Result, anyhow, bail};
+use reqwest::{Client, Method, RequestBuilder, Response, Url, redirect};
 use serde::de::DeserializeOwned;
+use tokio::runtime::Runtime;
 
+use super::Context;
 use crate::api::Refusal;
-use crate::folder::Folder;
-use crate::output::Output;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_ANSWER_BYTES: usize = 8 * 1024 * 1024;
 
 pub struct Remote {
+    runtime: Runtime,
     http: Client,
     url: Url,
     token: String,
@@ -23,19 +24,23 @@ pub struct Remote {
 }
 
 impl Remote {
-    pub fn new(folder: &Folder, server: Option<&str>, output: Output) -> Result<Self> {
+    /// `None` if the command is about a folder that no server is running on.
+    pub fn if_running(context: &Context) -> Result<Option<Self>> {
+        (context.server.is_some() || context.folder.is_served()?).then(|| Self::new(context)).transpose()
+    }
+
+    pub fn new(context: &Context) -> Result<Self> {
+        let (folder, server) = (&context.folder, context.server.as_deref());
         let (url, token) = match server {
             Some(url) => {
                 let token = std::env::var("TETO_TOKEN").ok().filter(|token| !token.trim().is_empty());
-                (url.to_owned(), token.context("--server needs the admin token in TETO_TOKEN")?)
+                (url.to_owned(), token.context("--server needs a token in TETO_TOKEN")?)
             }
             None => folder.running_server()?,
         };
         let url = Url::parse(&url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.context("--server must be a URL such as http://127.0.0.1:7071")?;
-        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        let is_local =
-            server.is_none() || host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+        let is_local = server.is_none() || is_loopback(&url);
 
         let mut http = Client::builder().timeout(TIMEOUT).redirect(redirect::Policy::none());
         if is_local {
@@ -46,14 +51,14 @@ impl Remote {
             // The brake must work on a machine that has no certificate store.
             http = http.tls_certs_only([]);
             if !is_local {
-                output.note("warning: the token is being sent without TLS");
+                context.output.warn("the token is being sent without TLS");
             }
         }
         let flag = server.map_or_else(
             || folder.flag(),
             |_| format!("--server {}{}", url.origin().ascii_serialization(), url.path()),
         );
-        Ok(Self { http: http.build()?, url, token: token.trim().to_owned(), flag })
+        Ok(Self { runtime: runtime()?, http: http.build()?, url, token: token.trim().to_owned(), flag })
     }
 
     /// Each of `segments` stays one segment, whatever it holds.
@@ -65,7 +70,11 @@ impl Remote {
         self.http.request(method, url).bearer_auth(&self.token)
     }
 
-    pub async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
+    pub fn get<T: DeserializeOwned>(&self, segments: &[&str]) -> Result<T> {
+        self.send(self.request(Method::GET, segments))
+    }
+
+    pub fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
         let origin = self.url.origin().ascii_serialization();
         let lost = |error: reqwest::Error| {
             let what = match &error {
@@ -79,18 +88,39 @@ impl Remote {
             };
             anyhow!(error.without_url()).context(what)
         };
-        let mut response = request.send().await.map_err(lost)?;
-        let mut body = Vec::new();
-        while body.len() < MAX_ANSWER_BYTES
-            && let Some(chunk) = response.chunk().await.map_err(lost)?
-        {
-            body.extend_from_slice(&chunk);
-        }
+        let (response, body) = self.runtime.block_on(fetch(request, MAX_ANSWER_BYTES)).map_err(lost)?;
         let status = response.status();
         match (serde_json::from_slice(&body), serde_json::from_slice(&body)) {
             (Ok(answer), _) if status.is_success() => Ok(answer),
             (_, Ok(Refusal { error })) if error != crate::http::NO_SUCH_ROUTE => bail!(error),
-            _ => bail!("{origin} answered {status}; is that the admin listener of teto-config?"),
+            _ => bail!(
+                "{origin} answered {status}; is that the admin listener of teto-config, and as new as this one?"
+            ),
         }
     }
+}
+
+pub fn runtime() -> Result<Runtime> {
+    Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?)
+}
+
+pub fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+}
+
+/// Stops reading once the body is longer than `max_bytes`.
+pub async fn fetch(request: RequestBuilder, max_bytes: usize) -> reqwest::Result<(Response, Vec<u8>)> {
+    let (mut response, mut body) = (request.send().await?, Vec::new());
+    while body.len() <= max_bytes
+        && let Some(chunk) = response.chunk().await?
+    {
+        body.extend_from_slice(&chunk);
+    }
+    Ok((response, body))
+}
+
+/// A URL drops these from its path, so they would name another route.
+pub fn is_dots(segment: &str) -> bool {
+    segment.trim_matches('.').is_empty()
 }

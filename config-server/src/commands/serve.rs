@@ -1,88 +1,170 @@
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex};
 use std::{io, thread};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use tokio::net::{TcpListener, TcpSocket};
+use tokio::runtime::{Builder, Runtime};
 use tokio::sync::watch;
 
-use crate::cli::Addresses;
-use crate::folder::Folder;
+use crate::cli::{LogFormat, Serve};
+use crate::delivery::Delivery;
+use crate::delivery::export::Export;
+use crate::folder::{Folder, PUBLIC_KEYS, SPARE_KEY, ServerLock, TOKEN};
 use crate::history::History;
-use crate::http::{self, admin::Door};
+use crate::keys::{self, Keys};
 use crate::output::Output;
 use crate::publisher::Publisher;
+use crate::service::Service;
+use crate::tokens::Tokens;
 use crate::watcher::{TICK, Watcher};
+use crate::{fetches, files, http};
 
 const ADMIN_CONNECTIONS: u64 = 256;
-/// Descriptors that a flood of the public listener must leave for the database and the policy file.
+/// Descriptors that a flood of the public listener must leave for the database, the files and the hook.
 const SPARE_FILES: u64 = 64;
 
-pub fn run(folder: Folder, addresses: &Addresses, output: Output) -> Result<()> {
-    let _ = tracing_subscriber::fmt()
-        .with_writer(io::stderr)
-        .with_target(false)
-        .log_internal_errors(false)
-        .try_init();
+pub fn run(folder: &Folder, options: &Serve, output: Output) -> Result<()> {
+    start_log(options.log_format);
+    let (lock, keys) = open(folder, options)?;
+    let tokens = Tokens::of(folder)?;
+    let export = options.export.as_deref().map(|path| Export::new(path, folder)).transpose()?;
+
+    // Operators have a thread of their own, so no flood of the public listener queues ahead of a brake.
+    let (fleet, operators) = (Runtime::new()?, Builder::new_current_thread().enable_all().build()?);
+    let stop_asked = within(&operators, stop_signal)?;
+    let public = within(&fleet, || bind(options.listen, "--listen"))?;
+    let admin = within(&operators, || bind(options.admin_listen, "--admin-listen"))?;
+
+    let publisher = Arc::new(Publisher::new(History::of(folder), keys)?);
+    record_a_change_of_key(&publisher);
+    let service = Arc::new(Service {
+        watcher: Mutex::new(Watcher::start(folder.policy(), publisher.clone())),
+        delivery: Delivery::new(publisher.clone(), export, options.on_publish.clone()),
+        publisher,
+        tokens,
+        fetches: Default::default(),
+        unauthorized: Default::default(),
+    });
+
+    let (public_url, admin_url) = (url(public.local_addr()?), url(admin.local_addr()?));
+    if let Err(error) = folder.write_admin_url(&lock, &admin_url) {
+        tracing::error!("{error:#}; until a restart, commands need --server");
+    }
+    if !options.admin_listen.ip().is_loopback() {
+        tracing::warn!("the admin listener is not on loopback and has no TLS of its own: put some in front");
+    }
+    announce(folder, &public_url, &admin_url, &service.publisher.keys, output);
+
+    let room = http::raise_open_file_limit().saturating_sub(ADMIN_CONNECTIONS + SPARE_FILES).max(16);
+    let (stop, stopped) = watch::channel(());
+    let public = fleet.spawn(http::serve(
+        public,
+        http::public::routes(service.clone()),
+        room as usize,
+        stopped.clone(),
+    ));
+    let admin = http::serve(admin, http::admin::routes(service.clone()), ADMIN_CONNECTIONS as usize, stopped);
+    let (stop_watching, watching) = mpsc::channel::<()>();
+    thread::scope(|scope| {
+        let service = &*service;
+        scope.spawn(move || {
+            while watching.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+                service.watcher().tick();
+            }
+        });
+        let stopping = async {
+            stop_asked.await;
+            tracing::info!("stopping: finishing the requests in progress");
+            drop((stop, stop_watching));
+        };
+        operators.block_on(async {
+            tokio::select! {
+                _ = async { tokio::join!(admin, stopping) } => {}
+                () = chores(service) => {}
+            }
+        });
+    });
+    Ok(fleet.block_on(public)?)
+}
+
+fn start_log(format: LogFormat) {
+    let log = tracing_subscriber::fmt().with_writer(io::stderr).with_target(false).log_internal_errors(false);
+    let _ = match format {
+        LogFormat::Text => log.try_init(),
+        LogFormat::Json => log.json().flatten_event(true).try_init(),
+    };
+}
+
+/// Takes the folder for this server, and fills it if it is new.
+fn open(folder: &Folder, options: &Serve) -> Result<(ServerLock, Keys)> {
+    let given = keys::given(options.key.key_file.as_ref())?;
     let is_new = folder.is_missing_or_empty()?;
+    let danger = match given {
+        None => "a new key would be refused by every client pinned to the old one",
+        Some(_) => "a new policy.toml would wipe the policy that the fleet is on",
+    };
+    let is_local = options.listen.ip().is_loopback() && options.admin_listen.ip().is_loopback();
+    let has_fed_a_fleet = options.export.as_deref().is_some_and(Export::exists_in);
     ensure!(
-        !is_new || addresses.listen.ip().is_loopback() && addresses.admin_listen.ip().is_loopback(),
-        "{} is missing or empty, and a new key would be refused by every client pinned to the old one; \
+        !is_new || is_local && !has_fed_a_fleet,
+        "{} is missing or empty, and {danger}; \
          restore the folder, or run `teto-config init {}` if this server is new",
         folder.path().display(),
         folder.flag()
     );
     let lock = folder.lock()?;
     if is_new {
-        tracing::info!("created {} in {}", folder.fill(None)?.join(", "), folder.path().display());
+        let created = folder.fill(None, given.as_ref())?;
+        tracing::info!("created {} in {}", created.join(", "), folder.path().display());
     }
+    files::sweep_drafts(folder.path());
     folder.guard_secrets();
-    let signer = folder.signer()?;
-    let door = Door::new(folder.clone())?;
-
-    let runtime = tokio::runtime::Runtime::new()?;
-    let _entered = runtime.enter();
-    let stop_asked = stop_signal()?;
-    let (public, admin) =
-        (bind(addresses.listen, "--listen")?, bind(addresses.admin_listen, "--admin-listen")?);
-    let publisher = Arc::new(Publisher::new(History(folder.clone()), signer)?);
-    let mut watcher = Watcher::start(folder.policy(), publisher.clone());
-
-    let (public_url, admin_url) = (url(public.local_addr()?), url(admin.local_addr()?));
-    folder.write_admin_url(&lock, &admin_url)?;
-    if !addresses.admin_listen.ip().is_loopback() {
-        tracing::warn!("the admin listener is not on loopback and has no TLS of its own: put some in front");
+    let keys = Keys::load(folder, given)?;
+    let listed = folder.public_keys()?;
+    if listed.is_empty() {
+        tracing::warn!("there is no spare key; `teto-config init {}` makes one", folder.flag());
+    } else if !listed.contains(&keys.signer.public_key()) {
+        tracing::warn!("the signing key is not in {PUBLIC_KEYS}; apps that pin only those will refuse it");
     }
-    announce(&folder, &public_url, &admin_url, &publisher.signer.public_key(), output);
+    if folder.has(SPARE_KEY) {
+        tracing::warn!("{SPARE_KEY} is still in {}; in production, keep it offline", folder.path().display());
+    }
+    Ok((lock, keys))
+}
 
-    let public_connections =
-        http::raise_open_file_limit().saturating_sub(ADMIN_CONNECTIONS + SPARE_FILES).max(16);
-    let (stop, stopped) = watch::channel(());
-    let serving = [
-        http::serve(
-            public,
-            http::public::routes(publisher.clone()),
-            public_connections as usize,
-            stopped.clone(),
-        ),
-        http::serve(admin, http::admin::routes(publisher, door), ADMIN_CONNECTIONS as usize, stopped),
-    ];
-    let serving = serving.map(|listener| runtime.spawn(listener));
-    let (stop_watching, watching) = mpsc::channel::<()>();
-    thread::scope(|scope| {
-        scope.spawn(move || {
-            while watching.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
-                watcher.tick();
-            }
-        });
-        runtime.block_on(stop_asked);
-        tracing::info!("stopping: finishing the requests in progress");
-        drop((stop, stop_watching));
-    });
-    serving.into_iter().try_for_each(|listener| runtime.block_on(listener))?;
-    Ok(())
+fn record_a_change_of_key(publisher: &Publisher) {
+    let key = publisher.keys.signer.public_key();
+    let last_key = publisher.published.load().as_ref().and_then(|last| last.revision.public_key.clone());
+    if last_key.is_some_and(|last_key| last_key != key)
+        && let Err(error) = publisher.renew(&format!("signed with another key: {key}"))
+    {
+        tracing::error!(%error, "the new key signs the old revision");
+    }
+}
+
+/// Never returns.
+async fn chores(service: &Service) {
+    let deliver = async {
+        if let Some(delivery) = &service.delivery {
+            delivery.run().await;
+        }
+    };
+    let count = async {
+        service.fetches.begin(service.publisher.revision());
+        loop {
+            tokio::time::sleep(fetches::PERIOD).await;
+            service.fetches.end_period(service.publisher.revision());
+        }
+    };
+    tokio::join!(deliver, count);
+}
+
+fn within<T>(runtime: &Runtime, work: impl FnOnce() -> T) -> T {
+    let _entered = runtime.enter();
+    work()
 }
 
 fn bind(address: SocketAddr, flag: &str) -> Result<TcpListener> {
@@ -108,28 +190,31 @@ fn url(mut address: SocketAddr) -> String {
     format!("http://{address}")
 }
 
-fn announce(folder: &Folder, public_url: &str, admin_url: &str, public_key: &str, output: Output) {
+fn announce(folder: &Folder, public_url: &str, admin_url: &str, keys: &Keys, output: Output) {
+    let public_key = keys.signer.public_key();
+    let pins: String = keys.public.iter().map(|key| format!("        .public_key(\"{key}\")\n")).collect();
     let config_url = format!("{public_url}/v1/config");
     let (dir, policy) = (folder.flag(), folder.policy());
     output.result(
-        &json!({ "config_url": config_url, "admin_url": admin_url, "public_key": public_key }),
+        &json!({ "config_url": config_url, "admin_url": admin_url, "public_key": public_key, "public_keys": keys.public }),
         format_args!(
             "Config URL  {config_url}
 Public key  {public_key}
 Admin URL   {admin_url}
+Console     {admin_url}/ (sign in with the token in {})
 Policy      {}
 
 In your app:
 
     let client = teto::Client::builder(\"my-app\", env!(\"CARGO_PKG_VERSION\"))
         .config_url(\"{config_url}\")
-        .public_key(\"{public_key}\")
-        .build()?;
+{pins}        .build()?;
 
 To stop its retries:
 
     teto-config brake {dir} --for 30m --reason \"why\"
 ",
+            folder.path().join(TOKEN).display(),
             policy.display()
         ),
     );

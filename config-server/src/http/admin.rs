@@ -1,138 +1,213 @@
-//! What operators change.
+//! The admin API: what operators read and change.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use arc_swap::ArcSwap;
-use axum::extract::rejection::{JsonRejection, QueryRejection};
-use axum::extract::{DefaultBodyLimit, Path, Query, Request, State};
-use axum::http::StatusCode;
-use axum::http::header::{AUTHORIZATION, CACHE_CONTROL, WWW_AUTHENTICATE};
-use axum::middleware::{self, Next};
-use axum::response::{IntoResponse, Response};
-use axum::routing::{delete, get};
-use axum::{Json, Router};
-use serde::Serialize;
-use serde_json::json;
+use axum::extract::{DefaultBodyLimit, Path, Query, State};
+use axum::http::{Method, StatusCode};
+use axum::{Extension, Json, Router, middleware};
+use serde_json::Value;
 
-use super::{not_found, refusal, wrong_method};
-use crate::api::{Lift, NewThrottle};
-use crate::folder::Folder;
-use crate::publisher::{ChangeError, Publisher};
-use crate::secrets::AdminToken;
+use super::answer::{Answer, Given, blocking};
+use super::guard::{Operator, guard};
+use super::openapi::Api;
+use super::{console, metrics, not_found, wrong_method};
+use crate::api::*;
+use crate::refused::Refused;
+use crate::service::Service;
+use crate::throttle::Throttle;
+use crate::{clock, diff};
 
 const MAX_BODY_BYTES: usize = 16 * 1024;
-/// Longer than the database waits for a lock, so in practice only a slow sender meets it.
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 
-type Shared = State<Arc<Publisher>>;
+type Shared = State<Arc<Service>>;
+type By = Extension<Operator>;
 
-/// Knows the token. It reads the file for each request, so that replacing it revokes the old token at once.
-pub struct Door {
-    folder: Folder,
-    /// For while the file is missing or damaged.
-    last_good: ArcSwap<AdminToken>,
+/// Each route is declared once, for the router and for its description.
+pub fn api() -> Api {
+    let mut api = Api::new();
+    api.route(Method::GET, "/v1/status", status, "status", "The revision, the throttles and any trouble");
+    api.route(Method::GET, "/v1/throttles", list, "listThrottles", "The throttles in force");
+    api.route(Method::POST, "/v1/throttles", add, "addThrottle", "Start a throttle, such as a brake")
+        .body::<NewThrottle>()
+        .creates();
+    api.route(Method::DELETE, "/v1/throttles", lift_all, "liftAll", "Lift every throttle").query::<Lift>();
+    api.route(Method::DELETE, "/v1/throttles/{id}", lift_one, "lift", "Lift a throttle")
+        .path::<String>()
+        .query::<Lift>();
+    api.route(Method::POST, "/v1/throttles/{id}/extend", extend, "extend", "Make a throttle last longer")
+        .path::<String>()
+        .body::<Extend>();
+    api.route(
+        Method::POST,
+        "/v1/preview",
+        preview,
+        "preview",
+        "Check and describe a throttle, and publish nothing",
+    )
+    .body::<NewThrottle>();
+    api.route(Method::GET, "/v1/policy", policy, "policy", "The policy in force");
+    api.route(Method::GET, "/v1/history", history, "history", "The last revisions").query::<Page>();
+    api.route(Method::GET, "/v1/history/{revision}", revision, "revision", "One revision, with its diffs")
+        .path::<u64>();
+    api.route(
+        Method::POST,
+        "/v1/rollback",
+        roll_back,
+        "rollback",
+        "Publish an old policy, and leave the throttles",
+    )
+    .body::<Rollback>();
+    api.route(Method::GET, "/v1/fetches", fetches, "fetches", "The fetches of the last ten minutes");
+    api.route(Method::GET, "/v1/tokens", tokens, "listTokens", "The named tokens");
+    api.route(Method::POST, "/v1/tokens", add_token, "addToken", "Make a named token; needs the admin token")
+        .body::<NewToken>()
+        .creates();
+    api.route(
+        Method::DELETE,
+        "/v1/tokens/{name}",
+        revoke,
+        "revokeToken",
+        "Revoke a token; needs the admin token",
+    )
+    .path::<String>();
+    api.route(Method::GET, "/v1/openapi.json", description, "openapi", "This description");
+    api
 }
 
-impl Door {
-    pub fn new(folder: Folder) -> anyhow::Result<Self> {
-        Ok(Self { last_good: ArcSwap::from_pointee(folder.admin_token()?), folder })
-    }
-
-    fn opens_to(&self, guess: &str) -> bool {
-        if let Ok(token) = self.folder.admin_token() {
-            self.last_good.store(Arc::new(token));
-        }
-        self.last_good.load().matches(guess)
-    }
-}
-
-pub fn routes(publisher: Arc<Publisher>, door: Door) -> Router {
-    Router::new()
-        .route("/v1/status", get(status))
-        .route("/v1/throttles", get(list).post(add).delete(lift_all))
-        .route("/v1/throttles/{id}", delete(lift_one))
+pub fn routes(service: Arc<Service>) -> Router {
+    let guarded = api()
+        .router()
         .fallback(not_found)
         .method_not_allowed_fallback(wrong_method)
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-        .layer(middleware::from_fn_with_state(Arc::new(door), guard))
-        .with_state(publisher)
+        .layer(middleware::from_fn_with_state(service.clone(), guard));
+    let open = console::routes().merge(metrics::routes()).method_not_allowed_fallback(wrong_method);
+    guarded.merge(open).layer(middleware::map_response(console::confine)).with_state(service)
 }
 
-/// Runs before any of the body is read.
-async fn guard(State(door): State<Arc<Door>>, request: Request, next: Next) -> Response {
-    let credentials =
-        request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    if !credentials
-        .is_some_and(|(scheme, guess)| scheme.eq_ignore_ascii_case("bearer") && door.opens_to(guess.trim()))
-    {
-        let refused = refusal(StatusCode::UNAUTHORIZED, "the admin token is missing or wrong");
-        return ([(WWW_AUTHENTICATE, "Bearer")], refused).into_response();
-    }
-    match tokio::time::timeout(REQUEST_TIMEOUT, next.run(request)).await {
-        Ok(response) => ([(CACHE_CONTROL, "no-store")], response).into_response(),
-        Err(_) => refusal(
-            StatusCode::REQUEST_TIMEOUT,
-            "the request took too long; see `status` for whether it took effect",
-        ),
-    }
+async fn status(State(service): Shared, Extension(Operator(name)): By) -> Answer<Status> {
+    Ok(Json(service.status(name)))
 }
 
-async fn status(State(publisher): Shared) -> Response {
-    Json(publisher.status()).into_response()
+async fn list(State(service): Shared) -> Answer<Throttles> {
+    Ok(Json(Throttles { throttles: service.publisher.throttles(clock::now()) }))
 }
 
-async fn list(State(publisher): Shared) -> Response {
-    Json(json!({ "throttles": publisher.status().throttles })).into_response()
+async fn add(
+    State(service): Shared,
+    Extension(Operator(by)): By,
+    Given(Json(request)): Given<Json<NewThrottle>>,
+) -> Answer<Changed<ThrottleView>> {
+    change(service, move |service| service.publisher.add_throttle(&by, request)).await
 }
 
-async fn add(State(publisher): Shared, request: Result<Json<NewThrottle>, JsonRejection>) -> Response {
-    match request {
-        Ok(Json(request)) => change(StatusCode::CREATED, move || publisher.add_throttle(request)).await,
-        Err(rejection) => refusal(rejection.status(), rejection.body_text()),
-    }
+async fn preview(
+    Extension(Operator(by)): By,
+    Given(Json(request)): Given<Json<NewThrottle>>,
+) -> Answer<Preview> {
+    let now = clock::now();
+    let throttle = Throttle::from_request(NewThrottle { confirm_shedding: true, ..request }, &by, now)?;
+    let ThrottleView { who, effects, expires_at, .. } = ThrottleView::of(&throttle, now);
+    Ok(Json(Preview { who, effects, expires_at }))
 }
 
-async fn lift_all(State(publisher): Shared, query: Result<Query<Lift>, QueryRejection>) -> Response {
-    lift(publisher, None, query).await
+async fn lift_all(
+    State(service): Shared,
+    by: By,
+    Given(Query(how)): Given<Query<Lift>>,
+) -> Answer<Changed<Lifted>> {
+    lift(service, by, None, how).await
 }
 
 async fn lift_one(
-    State(publisher): Shared,
-    Path(id): Path<String>,
-    query: Result<Query<Lift>, QueryRejection>,
-) -> Response {
-    lift(publisher, Some(id), query).await
+    State(service): Shared,
+    by: By,
+    Given(Path(id)): Given<Path<String>>,
+    Given(Query(how)): Given<Query<Lift>>,
+) -> Answer<Changed<Lifted>> {
+    lift(service, by, Some(id), how).await
 }
 
 async fn lift(
-    publisher: Arc<Publisher>,
+    service: Arc<Service>,
+    Extension(Operator(by)): By,
     id: Option<String>,
-    query: Result<Query<Lift>, QueryRejection>,
-) -> Response {
-    match query {
-        Ok(Query(lift)) if lift.all == id.is_none() => {
-            change(StatusCode::OK, move || publisher.lift(id.as_deref(), lift.over_ms)).await
-        }
-        Ok(_) => refusal(StatusCode::BAD_REQUEST, "name one throttle in the path, or pass all=true"),
-        Err(rejection) => refusal(rejection.status(), rejection.body_text()),
+    how: Lift,
+) -> Answer<Changed<Lifted>> {
+    if how.all != id.is_none() {
+        return Err((StatusCode::BAD_REQUEST, "name one throttle in the path, or pass all=true").into());
     }
+    change(service, move |service| service.publisher.lift(&by, id.as_deref(), how.over_ms)).await
 }
 
-async fn change<T: Serialize + Send + 'static>(
-    success: StatusCode,
-    work: impl FnOnce() -> Result<T, ChangeError> + Send + 'static,
-) -> Response {
-    match tokio::task::spawn_blocking(work)
-        .await
-        .unwrap_or_else(|error| Err(ChangeError::Storage(error.into())))
-    {
-        Ok(result) => (success, Json(result)).into_response(),
-        Err(error @ ChangeError::Invalid(_)) => refusal(StatusCode::UNPROCESSABLE_ENTITY, error),
-        Err(error @ ChangeError::NoSuchThrottle) => refusal(StatusCode::NOT_FOUND, error),
-        Err(error @ ChangeError::Storage(_)) => {
-            tracing::error!("{error}");
-            refusal(StatusCode::INTERNAL_SERVER_ERROR, error)
-        }
+async fn extend(
+    State(service): Shared,
+    Extension(Operator(by)): By,
+    Given(Path(id)): Given<Path<String>>,
+    Given(Json(request)): Given<Json<Extend>>,
+) -> Answer<Changed<ThrottleView>> {
+    change(service, move |service| service.publisher.extend(&by, &id, &request)).await
+}
+
+async fn roll_back(
+    State(service): Shared,
+    Extension(Operator(by)): By,
+    Given(Json(request)): Given<Json<Rollback>>,
+) -> Answer<Changed<RolledBack>> {
+    change(service, move |service| service.watcher().roll_back(&by, &request)).await
+}
+
+/// Makes the change, and then says whether the fleet can get it.
+async fn change<T: Send + 'static>(
+    service: Arc<Service>,
+    work: impl FnOnce(&Service) -> Result<Changed<T>, Refused> + Send + 'static,
+) -> Answer<Changed<T>> {
+    let shared = service.clone();
+    let mut changed = blocking(move || work(&shared)).await?;
+    if let Some(delivery) = &service.delivery {
+        delivery.report_on(&mut changed).await;
     }
+    Ok(changed)
+}
+
+async fn policy(State(service): Shared) -> Answer<Policy> {
+    Ok(Json(
+        service.publisher.published.load().as_ref().map(|published| published.policy()).unwrap_or_default(),
+    ))
+}
+
+async fn history(State(service): Shared, Given(Query(page)): Given<Query<Page>>) -> Answer<Revisions> {
+    blocking(move || service.publisher.history.list(&page)).await
+}
+
+async fn revision(State(service): Shared, Given(Path(number)): Given<Path<u64>>) -> Answer<Detail> {
+    blocking(move || diff::detail(&service.publisher.history, number)).await
+}
+
+async fn fetches(State(service): Shared) -> Answer<Fetches> {
+    Ok(Json(service.fetches.recent(service.publisher.revision())))
+}
+
+async fn tokens(State(service): Shared) -> Answer<TokenList> {
+    Ok(Json(service.tokens.list()))
+}
+
+async fn add_token(
+    State(service): Shared,
+    Extension(Operator(by)): By,
+    Given(Json(request)): Given<Json<NewToken>>,
+) -> Answer<IssuedToken> {
+    blocking(move || service.tokens.add(&by, &request.name)).await
+}
+
+async fn revoke(
+    State(service): Shared,
+    Extension(Operator(by)): By,
+    Given(Path(name)): Given<Path<String>>,
+) -> Answer<Revoked> {
+    blocking(move || service.tokens.revoke(&by, &name)).await
+}
+
+async fn description() -> Answer<Value> {
+    Ok(Json(api().description()))
 }

@@ -1,7 +1,12 @@
-//! The two listeners: a public one that only reads, and an admin one that needs the token.
+//! The two listeners: a public one that only reads, and an admin one for operators.
 
 pub mod admin;
+mod answer;
+mod console;
+mod guard;
 mod listener;
+mod metrics;
+mod openapi;
 pub mod public;
 
 use axum::Json;

@@ -13,14 +13,15 @@ use axum::routing::get;
 use axum::{Json, Router, middleware};
 
 use super::{not_found, refusal, wrong_method};
-use crate::publisher::{Form, Published, Publisher};
+use crate::published::{Form, Published};
+use crate::service::Service;
 
 /// Long enough for a cache to soak up a fleet; every second here is added to the time that a brake takes.
 const BRIEFLY: &str = "public, max-age=1";
 
-type Shared = State<Arc<Publisher>>;
+type Shared = State<Arc<Service>>;
 
-pub fn routes(publisher: Arc<Publisher>) -> Router {
+pub fn routes(service: Arc<Service>) -> Router {
     Router::new()
         .route("/v1/config", get(signed).options(preflight))
         .route("/v1/config.json", get(plain).options(preflight))
@@ -30,27 +31,29 @@ pub fn routes(publisher: Arc<Publisher>) -> Router {
         .fallback(not_found)
         .method_not_allowed_fallback(wrong_method)
         .layer(middleware::map_response(allow_any_page))
-        .with_state(publisher)
+        .with_state(service)
 }
 
-async fn signed(State(publisher): Shared, headers: HeaderMap) -> Response {
-    document(&publisher, &headers, "application/jose", |published| &published.signed)
+async fn signed(State(service): Shared, headers: HeaderMap) -> Response {
+    document(&service, &headers, "application/jose", |published| &published.signed)
 }
 
-async fn plain(State(publisher): Shared, headers: HeaderMap) -> Response {
-    document(&publisher, &headers, "application/json", |published| &published.plain)
+async fn plain(State(service): Shared, headers: HeaderMap) -> Response {
+    document(&service, &headers, "application/json", |published| &published.plain)
 }
 
 fn document(
-    publisher: &Publisher,
+    service: &Service,
     request: &HeaderMap,
     content_type: &'static str,
     form: fn(&Published) -> &Form,
 ) -> Response {
-    let published = publisher.published.load();
+    let published = service.publisher.published.load();
     let Some(form) = published.as_deref().map(form) else { return nothing_published() };
     let caching = [(ETAG, form.etag.clone()), (CACHE_CONTROL, HeaderValue::from_static(BRIEFLY))];
-    if is_held(request, &form.etag) {
+    let held = is_held(request, &form.etag);
+    service.fetches.count(held);
+    if held {
         return (StatusCode::NOT_MODIFIED, caching).into_response();
     }
     (caching, [(CONTENT_TYPE, HeaderValue::from_static(content_type))], form.body.clone()).into_response()
@@ -65,16 +68,16 @@ fn is_held(request: &HeaderMap, etag: &HeaderValue) -> bool {
         .any(|tag| tag == "*" || tag.trim_start_matches("W/") == etag)
 }
 
-async fn keys(State(publisher): Shared) -> Response {
-    ([(CACHE_CONTROL, BRIEFLY)], Json(publisher.signer.jwk_set())).into_response()
+async fn keys(State(service): Shared) -> Response {
+    ([(CACHE_CONTROL, BRIEFLY)], Json(service.publisher.keys.jwk_set())).into_response()
 }
 
 async fn alive() -> Response {
     ([(CACHE_CONTROL, "no-store")], "ok\n").into_response()
 }
 
-async fn ready(State(publisher): Shared) -> Response {
-    if publisher.published.load().is_some() { alive().await } else { nothing_published() }
+async fn ready(State(service): Shared) -> Response {
+    if service.publisher.published.load().is_some() { alive().await } else { nothing_published() }
 }
 
 /// An empty document in its place would wipe the policy that the fleet holds.

@@ -13,6 +13,8 @@ use teto::document::{MAX_BYTES, Problem, decode_text, inspect};
 pub use self::diagnostic::{Diagnostic, Severity, judge};
 pub use self::from_toml::plain_number;
 use self::from_toml::{Places, SyntaxError};
+use crate::files;
+use crate::state::State;
 use crate::throttle::{Throttle, sheds};
 
 pub const TEMPLATE: &str = include_str!("template.toml");
@@ -97,11 +99,22 @@ pub fn read(path: &Path, content: Result<&[u8], &io::Error>, now: u64) -> Result
     Ok(PolicyFile { text, settings, throttles, warnings: check.verdict()? })
 }
 
+/// The document, less a revision, that a policy file or a `.json` file stands for, and the warnings.
+/// Unlike the server, a command may be given a pipe.
+pub fn document_in(path: &Path, now: u64) -> Result<(Value, Vec<Diagnostic>), Rejected> {
+    let content = files::read_file_or_pipe(path);
+    if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
+        return read_json(path, content.as_deref());
+    }
+    let file = read(path, content.as_deref(), now)?;
+    let mut state = State::default();
+    state.take_file(&file);
+    state.drop_expired(now);
+    Ok((state.document(), file.warnings))
+}
+
 /// Checks a document that was written as JSON by hand, for a static host. Returns it with the warnings.
-pub fn read_json(
-    path: &Path,
-    content: Result<&[u8], &io::Error>,
-) -> Result<(Value, Vec<Diagnostic>), Rejected> {
+fn read_json(path: &Path, content: Result<&[u8], &io::Error>) -> Result<(Value, Vec<Diagnostic>), Rejected> {
     let mut check = Check::new(path);
     let (document, _) = check.parse(content, |text, _| {
         serde_json::from_str(text).map_err(|error| {
@@ -114,6 +127,11 @@ pub fn read_json(
     })?;
     check.as_a_client_would(&document, MAX_BYTES);
     Ok((document, check.verdict()?))
+}
+
+/// As the history keeps it, whatever its encoding and line ends.
+pub fn text_of(bytes: &[u8]) -> Result<String, DocumentError> {
+    Ok(decode_text(bytes)?.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 struct Check {
@@ -140,14 +158,13 @@ impl Check {
         syntax: impl FnOnce(&str, &mut Places) -> Result<Value, SyntaxError>,
     ) -> Result<(Value, String), Rejected> {
         let bytes = content.map_err(|error| self.fatal(None, format!("cannot read the file: {error}")))?;
-        let text = decode_text(bytes).map_err(|error| {
+        self.text = text_of(bytes).map_err(|error| {
             let mut rejected = self.fatal(None, error.to_string());
             if let (DocumentError::Encoding { line, .. }, Some(diagnostic)) = (error, rejected.0.last_mut()) {
                 diagnostic.line = Some(line);
             }
             rejected
         })?;
-        self.text = text.replace("\r\n", "\n").replace('\r', "\n");
         if self.text.trim().is_empty() {
             return Err(self.fatal(None, "the file is empty; it needs at least `schema = 1`".to_owned()));
         }

@@ -120,7 +120,7 @@ fn a_save_that_is_under_way_at_start_is_not_published_in_halves() {
     fs::write(site.path("policy.toml"), "schema = 1\npolicy.deadline_ms = 200").unwrap();
     let server = std::thread::scope(|scope| {
         let starting = scope.spawn(|| site.serve());
-        eventually("the server has got as far as the file", || site.path("history.db").exists());
+        eventually("the server has taken the folder", || site.path("server.lock").exists());
         std::thread::sleep(std::time::Duration::from_millis(150));
         fs::write(site.path("policy.toml"), "schema = 1\npolicy.deadline_ms = 20000\n").unwrap();
         starting.join().unwrap()

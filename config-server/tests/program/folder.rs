@@ -21,7 +21,7 @@ fn init_replaces_nothing() {
     let second = site.json(&["init"]);
     assert_eq!(
         (first["created"].as_array().unwrap().len(), second["created"].as_array().unwrap().len()),
-        (3, 0)
+        (5, 0)
     );
     assert_eq!(
         (&first["public_key"], &site.json(&["check"])["policy"]["max_attempts"]),

@@ -13,6 +13,7 @@ pub const BRAKE: [&str; 5] = ["brake", "--for", "30m", "--reason", "bank is down
 
 pub struct Ran {
     pub ok: bool,
+    pub code: Option<i32>,
     pub out: String,
     pub err: String,
 }
@@ -31,13 +32,15 @@ impl Ran {
 }
 
 pub fn program() -> Command {
-    Command::new(env!("CARGO_BIN_EXE_teto-config"))
+    let mut program = Command::new(env!("CARGO_BIN_EXE_teto-config"));
+    program.env_remove("TETO_SIGNING_KEY").env_remove("TETO_TOKEN");
+    program
 }
 
 pub fn run(command: &mut Command) -> Ran {
     let output = command.output().unwrap();
     let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    Ran { ok: output.status.success(), out, err }
+    Ran { ok: output.status.success(), code: output.status.code(), out, err }
 }
 
 /// A data folder, which does not exist at first.
@@ -71,19 +74,33 @@ impl Site {
         run(self.command(arguments).arg("--json")).json()
     }
 
+    /// A place outside the data folder.
+    pub fn beside(&self, name: &str) -> String {
+        self.0.path().join(name).display().to_string()
+    }
+
     pub fn log_path(&self) -> PathBuf {
-        self.0.path().join("log")
+        self.beside("log").into()
     }
 
     pub fn serve(&self) -> Server {
-        let mut command = self.command(&["serve", "--json"]);
-        command.args(ANY_PORTS).stdout(Stdio::piped()).stderr(File::create(self.log_path()).unwrap());
+        self.serve_with(&[])
+    }
+
+    pub fn serve_with(&self, arguments: &[&str]) -> Server {
+        self.start(self.command(&["serve"]).args(ANY_PORTS).args(arguments))
+    }
+
+    /// `command` is a `serve`.
+    pub fn start(&self, command: &mut Command) -> Server {
+        command.arg("--json").stdout(Stdio::piped()).stderr(File::create(self.log_path()).unwrap());
         let (mut process, mut line) = (command.spawn().unwrap(), String::new());
         BufReader::new(process.stdout.take().unwrap()).read_line(&mut line).unwrap();
-        let started: Value = serde_json::from_str(&line).unwrap();
+        let started: Value = serde_json::from_str(&line).expect(&line);
         let address = |name: &str| started[name].as_str().expect(&line).split('/').nth(2).unwrap().to_owned();
         let key = started["public_key"].as_str().expect(&line).to_owned();
-        Server { public: address("config_url"), admin: address("admin_url"), key, process }
+        let keys = serde_json::from_value(started["public_keys"].clone()).unwrap();
+        Server { public: address("config_url"), admin: address("admin_url"), key, keys, process }
     }
 }
 
@@ -93,9 +110,14 @@ pub struct Server {
     pub public: String,
     pub admin: String,
     pub key: String,
+    pub keys: Vec<String>,
 }
 
 impl Server {
+    pub fn config_url(&self) -> String {
+        format!("http://{}/v1/config", self.public)
+    }
+
     pub fn document(&self) -> Value {
         serde_json::from_str(&http(&self.public, "GET /v1/config.json", "", "").body).unwrap()
     }

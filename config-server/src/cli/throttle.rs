@@ -1,81 +1,8 @@
-//! The command line.
+//! The flags that describe a throttle.
 
-use std::net::{SocketAddr, ToSocketAddrs};
-use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{ArgGroup, Args, Parser, Subcommand};
-
-/// Publishes the signed policy that Teto clients follow, and throttles them in an emergency.
-#[derive(Debug, Parser)]
-#[command(name = "teto-config", version)]
-pub struct Cli {
-    #[command(subcommand)]
-    pub command: Command,
-    /// The server's data folder
-    #[arg(long, global = true, default_value = "teto-data", help_heading = "Common options")]
-    pub dir: PathBuf,
-    /// Reach the server at this admin URL, with the token in TETO_TOKEN, and not through --dir
-    #[arg(long, global = true, value_name = "URL", help_heading = "Common options")]
-    pub server: Option<String>,
-    /// Print the result as JSON, and any failure but a wrong command line
-    #[arg(long, global = true, help_heading = "Common options")]
-    pub json: bool,
-}
-
-#[derive(Debug, Subcommand)]
-pub enum Command {
-    /// Fill the folder with a policy.toml, a signing key and an admin token
-    Init,
-    /// Serve the document, and publish each edit of policy.toml
-    Serve(Addresses),
-    #[command(flatten)]
-    Remote(Box<RemoteCommand>),
-    /// Print the document that a policy file would publish, or what is wrong with it
-    Check {
-        /// A policy file, or a document in a .json file [default: policy.toml in --dir]
-        file: Option<PathBuf>,
-    },
-}
-
-/// The commands that need a running server.
-#[derive(Debug, Subcommand)]
-pub enum RemoteCommand {
-    /// Stop all retries, and refuse for 30 s each repeat of a call that failed
-    Brake(Scope),
-    /// Tighten chosen limits for a while
-    Throttle {
-        #[command(flatten)]
-        limits: Limits,
-        #[command(flatten)]
-        scope: Scope,
-    },
-    /// End a throttle, or all of them
-    #[command(group(ArgGroup::new("which").required(true)))]
-    Lift {
-        /// The throttle's id, as status shows it
-        #[arg(group = "which")]
-        id: Option<String>,
-        /// Every throttle
-        #[arg(long, group = "which")]
-        all: bool,
-        /// Release the clients gradually over this long, such as 60s
-        #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
-        over: Option<Duration>,
-    },
-    /// Show the revision, the throttles in force and the state of policy.toml
-    Status,
-}
-
-#[derive(Debug, Args)]
-pub struct Addresses {
-    /// Where clients fetch the document
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7070", value_parser = address)]
-    pub listen: SocketAddr,
-    /// Where the other commands reach the server
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7071", value_parser = address)]
-    pub admin_listen: SocketAddr,
-}
+use clap::Args;
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Limits (at least one)")]
@@ -158,11 +85,6 @@ pub struct Target {
     /// A stable share of installs
     #[arg(long, value_parser = percent)]
     pub percent: Option<f64>,
-}
-
-fn address(text: &str) -> Result<SocketAddr, String> {
-    let found = text.to_socket_addrs().ok().and_then(|mut addresses| addresses.next());
-    found.ok_or_else(|| "expected an address and a port, such as 127.0.0.1:7070".to_owned())
 }
 
 fn percent(text: &str) -> Result<f64, String> {

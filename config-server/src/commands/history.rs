@@ -1,0 +1,60 @@
+//! `history`. With no server running, it reads the folder itself.
+
+use anyhow::{Result, ensure};
+use reqwest::Method;
+
+use super::Context;
+use super::remote::Remote;
+use crate::api::{Detail, Entry, Page, Revisions};
+use crate::diff;
+use crate::folder::HISTORY;
+use crate::history::History;
+use crate::words::is_unprintable;
+
+pub fn run(revision: Option<u64>, limit: Option<u16>, context: &Context) -> Result<()> {
+    let (remote, folder) = (Remote::if_running(context)?, &context.folder);
+    ensure!(
+        remote.is_some() || folder.has(HISTORY),
+        "{} has no history; name another folder with --dir, or a server with --server",
+        folder.path().display()
+    );
+    if let Some(number) = revision {
+        let detail = match remote {
+            Some(remote) => remote.get(&["history", &number.to_string()])?,
+            None => diff::detail(&History::of(folder), number)?,
+        };
+        context.output.result(&detail, changes(&detail));
+        return Ok(());
+    }
+    let page = Page { limit, before: None };
+    let listed: Revisions = match remote {
+        Some(remote) => remote.send(remote.request(Method::GET, &["history"]).query(&page))?,
+        None => History::of(folder).list(&page)?,
+    };
+    let mut lines: Vec<_> = listed.revisions.iter().map(line).collect();
+    lines.extend(listed.more.then(|| "There are older ones; raise --limit.".to_owned()));
+    lines.extend(listed.revisions.is_empty().then(|| "Nothing has been published.".to_owned()));
+    context.output.result(&listed, lines.join("\n"));
+    Ok(())
+}
+
+fn line(Entry { revision, published_at, author, summary }: &Entry) -> String {
+    let to_the_second = published_at.trim_end_matches('Z').split('.').next().unwrap_or_default();
+    format!("{revision}  {to_the_second}Z  {:<12}  {summary}", author.as_deref().unwrap_or("unknown"))
+}
+
+fn changes(detail: &Detail) -> String {
+    let rollback = format!("`teto-config rollback {}` would change", detail.entry.revision);
+    let diffs = [
+        ("It changed policy.toml", Some(&detail.policy_diff)),
+        ("It changed the throttles", Some(&detail.throttles_diff)),
+        (&rollback, detail.rollback_diff.as_ref()),
+    ];
+    let mut text = line(&detail.entry);
+    for (title, diff) in diffs {
+        if let Some(diff) = diff.filter(|diff| !diff.is_empty()) {
+            text += &format!("\n\n{title}:\n{}", diff.trim_end());
+        }
+    }
+    text.replace(|c| is_unprintable(c) && !matches!(c, '\n' | '\t'), "\u{fffd}")
+}

@@ -1,0 +1,161 @@
+//! Builds a router and its OpenAPI description together. Schemas come from the types, so they cannot drift.
+
+use std::sync::Arc;
+
+use axum::handler::Handler;
+use axum::http::{Method, StatusCode};
+use axum::response::Response;
+use axum::routing::{MethodFilter, MethodRouter, on};
+use axum::{Router, middleware};
+use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, SchemaGenerator};
+use serde_json::{Value, json};
+
+use super::answer::Answer;
+use crate::api::Refusal;
+use crate::service::Service;
+
+pub struct Api {
+    routes: Vec<Route>,
+    requests: SchemaGenerator,
+    answers: SchemaGenerator,
+}
+
+struct Route {
+    method: Method,
+    path: &'static str,
+    handler: MethodRouter<Arc<Service>>,
+    success: StatusCode,
+    answer: Value,
+    operation: Value,
+    parameters: Vec<Value>,
+}
+
+/// The route that was added last, for saying what it takes.
+pub struct Takes<'a> {
+    route: &'a mut Route,
+    schemas: &'a mut SchemaGenerator,
+}
+
+/// A handler, by the type of its answer.
+pub trait Answers<Arguments> {
+    type Body: JsonSchema;
+}
+
+macro_rules! handlers_of {
+    ($(($($argument:ident),*)),*) => {$(
+        impl<F, Later, T, $($argument),*> Answers<($($argument,)*)> for F
+        where
+            F: Fn($($argument),*) -> Later,
+            Later: Future<Output = Answer<T>>,
+            T: JsonSchema,
+        {
+            type Body = T;
+        }
+    )*};
+}
+handlers_of!((), (A), (A, B), (A, B, C), (A, B, C, D));
+
+impl Api {
+    pub fn new() -> Self {
+        let settings =
+            SchemaSettings::draft2020_12().with(|it| it.definitions_path = "/components/schemas".into());
+        Self {
+            routes: Vec::new(),
+            requests: settings.clone().for_deserialize().into_generator(),
+            answers: settings.for_serialize().into_generator(),
+        }
+    }
+
+    pub fn route<H: Handler<T, Arc<Service>> + Answers<Arguments>, T: 'static, Arguments>(
+        &mut self,
+        method: Method,
+        path: &'static str,
+        handler: H,
+        id: &str,
+        summary: &str,
+    ) -> Takes<'_> {
+        let route = Route {
+            handler: on(MethodFilter::try_from(method.clone()).unwrap_or(MethodFilter::GET), handler),
+            method,
+            path,
+            success: StatusCode::OK,
+            answer: self.answers.subschema_for::<H::Body>().into(),
+            operation: json!({ "operationId": id, "summary": summary }),
+            parameters: Vec::new(),
+        };
+        let last = self.routes.len();
+        self.routes.push(route);
+        Takes { route: &mut self.routes[last], schemas: &mut self.requests }
+    }
+
+    pub fn router(self) -> Router<Arc<Service>> {
+        self.routes.into_iter().fold(Router::new(), |router, Route { path, handler, success, .. }| {
+            let with_status = move |mut response: Response| async move {
+                if response.status() == StatusCode::OK {
+                    *response.status_mut() = success;
+                }
+                response
+            };
+            router.route(path, handler.route_layer(middleware::map_response(with_status)))
+        })
+    }
+
+    pub fn description(mut self) -> Value {
+        let content = |schema: &Value| json!({ "application/json": { "schema": schema } });
+        let refusal = content(self.answers.subschema_for::<Refusal>().as_value());
+        let mut paths = json!({});
+        for Route { method, path, success, answer, mut operation, parameters, .. } in self.routes {
+            operation["parameters"] = parameters.into();
+            operation["responses"] = json!({
+                success.as_str(): { "description": "Done", "content": content(&answer) },
+                "4XX": { "description": "Refused, with the cause", "content": refusal },
+                "500": { "description": "The disk failed, and nothing was changed", "content": refusal },
+            });
+            paths[path][method.as_str().to_lowercase()] = operation;
+        }
+        let mut schemas = self.requests.take_definitions(true);
+        schemas.extend(self.answers.take_definitions(true));
+        json!({
+            "openapi": "3.1.0",
+            "info": { "title": "teto-config admin API", "version": env!("CARGO_PKG_VERSION") },
+            "security": [{ "token": [] }],
+            "paths": paths,
+            "components": {
+                "securitySchemes": { "token": { "type": "http", "scheme": "bearer" } },
+                "schemas": schemas,
+            },
+        })
+    }
+}
+
+impl Takes<'_> {
+    pub fn creates(self) {
+        self.route.success = StatusCode::CREATED;
+    }
+
+    pub fn body<T: JsonSchema>(self) -> Self {
+        let content = json!({ "application/json": { "schema": self.schemas.subschema_for::<T>() } });
+        self.route.operation["requestBody"] = json!({ "required": true, "content": content });
+        self
+    }
+
+    /// The type of the one name in braces.
+    pub fn path<T: JsonSchema>(self) -> Self {
+        let (name, schema) = (self.route.path.split(['{', '}']).nth(1), self.schemas.subschema_for::<T>());
+        self.route.parameters.push(json!({ "name": name, "in": "path", "required": true, "schema": schema }));
+        self
+    }
+
+    pub fn query<T: JsonSchema>(self) -> Self {
+        let mut fields = T::json_schema(self.schemas).to_value();
+        for (name, schema) in fields["properties"].as_object_mut().into_iter().flatten() {
+            // A query has no null: an optional field is simply left out.
+            if let Some(kind) = schema["type"].get(0).cloned() {
+                schema["type"] = kind;
+            }
+            self.route.parameters.push(json!({ "name": name, "in": "query", "schema": schema }));
+        }
+        self
+    }
+}

@@ -1,0 +1,58 @@
+//! A revision, signed and ready to be sent.
+
+use axum::body::Bytes;
+use axum::http::HeaderValue;
+use serde_json::Value;
+use teto::document::MAX_BYTES;
+
+use crate::api::Policy;
+use crate::history::Revision;
+use crate::refused::{Refused, require};
+use crate::secrets::{Signer, fingerprint};
+
+pub struct Published {
+    pub revision: Revision,
+    pub signed: Form,
+    pub plain: Form,
+}
+
+pub struct Form {
+    pub body: Bytes,
+    pub etag: HeaderValue,
+}
+
+impl Published {
+    pub fn new(revision: Revision, signer: &Signer) -> anyhow::Result<Self> {
+        // From the bytes and not the revision, so that a new key gives a new ETag.
+        let form = |body: String| -> anyhow::Result<Form> {
+            Ok(Form { etag: format!("\"{}\"", fingerprint(body.as_bytes())).try_into()?, body: body.into() })
+        };
+        Ok(Self {
+            signed: form(signer.sign(&revision.document))?,
+            plain: form(revision.document.clone())?,
+            revision,
+        })
+    }
+
+    pub fn policy(&self) -> Policy {
+        let Revision { number, policy_text, document, .. } = &self.revision;
+        Policy {
+            revision: Some(*number),
+            text: policy_text.clone(),
+            document: serde_json::from_str(document).ok(),
+        }
+    }
+}
+
+/// Gives `document` the revision that follows `last`, and returns that number and the text to sign.
+pub fn stamp(mut document: Value, last: u64, now: u64) -> Result<(u64, String), Refused> {
+    // Following the clock lets a server lose its database without locking the fleet out.
+    let number = last.saturating_add(1).max(now);
+    document["revision"] = number.into();
+    let text = document.to_string();
+    require(
+        text.len() <= MAX_BYTES,
+        "the document would pass the 256 KiB that clients accept; lift a throttle first",
+    )?;
+    Ok((number, text))
+}
