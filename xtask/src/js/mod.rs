@@ -15,6 +15,8 @@ use crate::runtime;
 use crate::shell::{Run, cargo, root};
 
 const OTHER_CODE: &str = "../../tests/drivers/js ../../examples/web ../../examples/node";
+const CONSOLE: &str = "../../config-server/console";
+const CONSOLE_TESTS: &str = "../../config-server/tests/console";
 
 pub fn test_node() -> Result<()> {
     let tools = build()?;
@@ -41,6 +43,17 @@ pub fn test_browser() -> Result<()> {
     install_driver(&tools, "browser")?;
     runtime::scenarios("browser")?;
     outside::vite_app(&tools, &pack(&tools)?)
+}
+
+/// The config server's console shares the package's tools, and needs none of its code.
+pub fn test_console() -> Result<()> {
+    let tools = Toolbox::new()?;
+    tools
+        .program("biome", &format!("ci --error-on-warnings --config-path . {CONSOLE} {CONSOLE_TESTS}"))
+        .run()?;
+    tools.program("tsc", &format!("--project {CONSOLE_TESTS}")).run()?;
+    let mut tests = tools.node(&format!("--test-reporter spec {CONSOLE_TESTS}/all.js"));
+    tests.env("TETO_BROWSER", Browser::CHROMIUM.find()?).arg(runtime::servers()?).run()
 }
 
 pub fn package() -> Result<()> {
