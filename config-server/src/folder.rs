@@ -159,6 +159,13 @@ impl Folder {
                 keys.push(key);
             }
         }
+        // A private key looks just like a public one, and this list is served to the world.
+        let own = self.signer().ok().map(|signer| signer.public_key());
+        let is_private = |line: &String| {
+            let its_public = Signer::parse(line).map(|signer| signer.public_key());
+            its_public.is_ok_and(|key| keys.contains(&key) || Some(key) == own)
+        };
+        ensure!(!keys.iter().any(is_private), "{} holds a private key; remove that line", path.display());
         Ok(keys)
     }
 

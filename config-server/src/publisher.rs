@@ -37,6 +37,8 @@ struct Next {
     summary: String,
     /// Publish it even if the state is as it was.
     forced: bool,
+    /// A revision from elsewhere that it must outrank.
+    above: u64,
     now: u64,
 }
 
@@ -80,6 +82,19 @@ impl Publisher {
             Ok(())
         });
         Ok(change?.revision)
+    }
+
+    /// Adds throttles from a revision that was made elsewhere, and outranks it.
+    pub fn adopt(&self, throttles: Vec<Throttle>, from: u64) -> Result<(), Refused> {
+        let change = self.change(BY_SERVER, |next| {
+            let ids: Vec<_> = throttles.iter().map(|throttle| throttle.id.clone()).collect();
+            next.state.throttles.retain(|throttle| !ids.contains(&throttle.id));
+            next.state.throttles.extend(throttles);
+            (next.summary, next.above) =
+                (format!("kept {} from the exported revision {from}", ids.join(", ")), from);
+            Ok(())
+        });
+        change.map(drop)
     }
 
     /// Publishes what is in force again, under a new revision.
@@ -166,16 +181,16 @@ impl Publisher {
         let policy_text = last.and_then(|last| last.policy_text.clone());
 
         let mut next =
-            Next { state: before.clone(), policy_text, summary: String::new(), forced: false, now };
+            Next { state: before.clone(), policy_text, summary: String::new(), forced: false, above: 0, now };
         let what = edit(&mut next)?;
-        let Next { mut state, policy_text, summary, forced, .. } = next;
+        let Next { mut state, policy_text, summary, forced, above, .. } = next;
         state.drop_expired(now);
         if state == before && !forced {
             return Ok(Changed::new(last.map(|last| last.number), what));
         }
 
         let last_number = last.map_or(0, |last| last.number);
-        let (number, document) = stamp(state.document(), last_number, now)?;
+        let (number, document) = stamp(state.document(), last_number.max(above), now)?;
         let revision = Revision {
             number,
             published_at: now,

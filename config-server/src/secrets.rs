@@ -41,6 +41,11 @@ impl Signer {
     }
 }
 
+/// What a compact JWS holds. Nothing is verified.
+pub fn payload_of(signed: &str) -> Option<Value> {
+    serde_json::from_slice(&URL_SAFE_NO_PAD.decode(signed.split('.').nth(1)?).ok()?).ok()
+}
+
 pub fn is_public_key(text: &str) -> bool {
     let bytes = URL_SAFE_NO_PAD.decode(text).ok().and_then(|bytes| bytes.try_into().ok());
     bytes.is_some_and(|bytes| VerifyingKey::from_bytes(&bytes).is_ok_and(|key| !key.is_weak()))

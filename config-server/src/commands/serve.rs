@@ -42,7 +42,7 @@ pub fn run(folder: &Folder, options: &Serve, output: Output) -> Result<()> {
     record_a_change_of_key(&publisher);
     let service = Arc::new(Service {
         watcher: Mutex::new(Watcher::start(folder.policy(), publisher.clone())),
-        delivery: Delivery::new(publisher.clone(), export, options.on_publish.clone()),
+        delivery: Delivery::start(publisher.clone(), export, options.on_publish.clone()),
         publisher,
         tokens,
         fetches: Default::default(),

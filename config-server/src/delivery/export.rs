@@ -4,13 +4,15 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
+use teto::document::decode_text;
 
-use crate::as_client;
 use crate::files::{self, Draft};
 use crate::folder::Folder;
 use crate::keys::Keys;
 use crate::published::Published;
+use crate::{as_client, secrets};
 
 #[derive(Debug, Clone)]
 pub struct Export(PathBuf);
@@ -45,8 +47,8 @@ impl Export {
 
     pub fn write(&self, published: &Published, keys: &Keys) -> Result<()> {
         let (routes, ours) = (self.routes(), published.revision.number);
-        if let Some(theirs) = self.revision(keys).filter(|&theirs| theirs > ours) {
-            anyhow::bail!(
+        if let Some((theirs, _)) = self.found(keys).filter(|&(theirs, _)| theirs > ours) {
+            bail!(
                 "{} holds revision {theirs}, which was signed elsewhere and is newer, so it is left alone; \
                  the next change replaces it, as does `teto-config rollback {ours}`",
                 routes.join("config").display()
@@ -74,10 +76,12 @@ impl Export {
             .with_context(|| format!("cannot write in {}", routes.display()))
     }
 
-    /// Of the document that is there, if clients would take it.
-    fn revision(&self, keys: &Keys) -> Option<u64> {
+    /// The document that is there, with its revision, if clients would take it.
+    pub fn found(&self, keys: &Keys) -> Option<(u64, Value)> {
         let body = files::read_file(&self.routes().join("config")).ok()?;
-        as_client::revision(&keys.public, &body).ok()?.filter(|&revision| as_client::is_plausible(revision))
+        let revision =
+            as_client::revision(&keys.public, &body).ok()?.filter(|&it| as_client::is_plausible(it))?;
+        Some((revision, secrets::payload_of(decode_text(&body).ok()?.trim())?))
     }
 }
 

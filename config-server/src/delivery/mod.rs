@@ -2,6 +2,7 @@
 //!
 //! Nothing is remembered across a restart. The server simply delivers again, which also mends an emptied host.
 
+mod adopt;
 pub mod export;
 mod hook;
 
@@ -45,7 +46,10 @@ struct Progress {
 
 impl Delivery {
     /// `None` if there is nowhere to deliver to.
-    pub fn new(publisher: Arc<Publisher>, export: Option<Export>, hook: Option<String>) -> Option<Self> {
+    pub fn start(publisher: Arc<Publisher>, export: Option<Export>, hook: Option<String>) -> Option<Self> {
+        if let Some(Err(error)) = export.as_ref().map(|export| adopt::adopt(export, &publisher)) {
+            tracing::error!(%error, "cannot keep the throttles of the exported document");
+        }
         (export.is_some() || hook.is_some()).then(|| Self {
             publisher,
             export,
