@@ -2,9 +2,19 @@
 
 #![cfg(unix)]
 
+mod app;
+mod backup;
 mod check;
+mod delivery;
 mod editing;
+mod explain;
 mod folder;
+mod history;
+mod keys;
 mod listeners;
+mod observing;
 mod rig;
+mod runbook;
+mod survival;
 mod throttles;
+mod tokens;
