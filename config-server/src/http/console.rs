@@ -6,9 +6,37 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::Response;
 use axum::routing::get;
 
-const HTML: &str = "text/html; charset=utf-8";
+const SCRIPT: &str = "text/javascript; charset=utf-8";
 
-const FILES: &[(&str, &str, &str)] = &[("/", HTML, include_str!("../../console/index.html"))];
+macro_rules! embed {
+    ($name:literal, $kind:expr) => {
+        (concat!("/", $name), $kind, include_str!(concat!("../../console/", $name)))
+    };
+}
+
+/// Each file's path, type and content.
+const FILES: &[(&str, &str, &str)] = &[
+    ("/", "text/html; charset=utf-8", include_str!("../../console/index.html")),
+    embed!("icon.svg", "image/svg+xml"),
+    embed!("style.css", "text/css; charset=utf-8"),
+    embed!("api.js", SCRIPT),
+    embed!("chart.js", SCRIPT),
+    embed!("code.js", SCRIPT),
+    embed!("dialog.js", SCRIPT),
+    embed!("dom.js", SCRIPT),
+    embed!("history.js", SCRIPT),
+    embed!("main.js", SCRIPT),
+    embed!("new-throttle.js", SCRIPT),
+    embed!("overview.js", SCRIPT),
+    embed!("policy.js", SCRIPT),
+    embed!("poll.js", SCRIPT),
+    embed!("result.js", SCRIPT),
+    embed!("rollback.js", SCRIPT),
+    embed!("session.js", SCRIPT),
+    embed!("targeting.js", SCRIPT),
+    embed!("throttles.js", SCRIPT),
+    embed!("words.js", SCRIPT),
+];
 
 /// Trusted types make it an error to turn text into markup.
 const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \

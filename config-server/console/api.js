@@ -1,0 +1,100 @@
+// The admin API, and the parts of its messages that the console reads. `v1/openapi.json` describes them.
+
+/**
+ * @typedef {Record<string, unknown>} Table
+ * @typedef {{ who: string, effects: string[], expires_at: string }} Preview
+ * @typedef {Preview & {
+ *   id: string, limit: Table, expires_in_ms: number, ends_in_ms: number, release_ms: number,
+ *   reason: string, author: string | null,
+ * }} Throttle
+ * @typedef {{ severity: "error" | "warning", line: number | null, message: string }} Problem
+ * @typedef {{
+ *   revision: number | null, published_at: string | null, operator: string,
+ *   throttles: Throttle[], brake_limit: Table,
+ *   policy_file: { published: boolean, problems: Problem[] },
+ *   delivery: { revision: number | null, up_to_date: boolean, error: string | null } | null,
+ * }} Status
+ * @typedef {{ revision: number | null, delivered: boolean | null, warnings: string[] }} Changed
+ * @typedef {{ revision: number, published_at: string, author: string | null, summary: string }} Entry
+ * @typedef {{ revisions: Entry[], more: boolean }} Revisions
+ * @typedef {{ policy_diff: string, throttles_diff: string, rollback_diff: string | null, newest: number }} Detail
+ * @typedef {{ fetches: number, held_newest: number, published: boolean }} Period
+ * @typedef {{ period_ms: number, periods: Period[] }} Fetches
+ */
+
+const READ_TIMEOUT_MS = 6000;
+/** The server gives up on a request after 10 s, and says so. */
+const CHANGE_TIMEOUT_MS = 15_000;
+
+/** The server said no, so nothing changed. */
+export class Refused extends Error {
+  /** @param {number} status @param {string} message */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** There is no telling whether the server acted on the request. */
+export class NoAnswer extends Error {}
+
+/** @param {unknown} error */
+export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
+
+export class Api {
+  #token;
+  #onUnauthorized;
+
+  /** @param {string} token @param {() => void} [onUnauthorized] */
+  constructor(token, onUnauthorized) {
+    this.#token = token;
+    this.#onUnauthorized = onUnauthorized;
+  }
+
+  /** @returns {Promise<Status>} */
+  status = () => this.#send("GET", "status");
+
+  /** @returns {Promise<Fetches>} */
+  fetches = () => this.#send("GET", "fetches");
+
+  /** @returns {Promise<{ text: string | null }>} */
+  policy = () => this.#send("GET", "policy");
+
+  /** @param {number} limit @param {number} [before] @returns {Promise<Revisions>} */
+  history = (limit, before) => this.#send("GET", `history?limit=${limit}${before ? `&before=${before}` : ""}`);
+
+  /** @param {number} revision @returns {Promise<Detail>} */
+  detail = (revision) => this.#send("GET", `history/${revision}`);
+
+  /** @param {Table} throttle @returns {Promise<Preview>} */
+  preview = (throttle) => this.#send("POST", "preview", throttle);
+
+  /** @param {Table} throttle @returns {Promise<Changed>} */
+  add = (throttle) => this.#send("POST", "throttles", throttle);
+
+  /** @param {string} id @param {number} overMs @returns {Promise<Changed>} */
+  lift = (id, overMs) => this.#send("DELETE", `throttles/${encodeURIComponent(id)}?over_ms=${overMs}`);
+
+  /** @param {string} id @param {{ duration_ms: number, reason: string }} how @returns {Promise<Changed>} */
+  extend = (id, how) => this.#send("POST", `throttles/${encodeURIComponent(id)}/extend`, how);
+
+  /** @param {{ to: number, seen: number, reason: string }} how @returns {Promise<Changed>} */
+  rollBack = (how) => this.#send("POST", "rollback", how);
+
+  /** @param {string} method @param {string} path @param {object} [body] */
+  async #send(method, path, body) {
+    const signal = AbortSignal.timeout(method === "GET" ? READ_TIMEOUT_MS : CHANGE_TIMEOUT_MS);
+    const headers = { authorization: `Bearer ${this.#token}`, "content-type": "application/json" };
+    // The URL is relative, so that a proxy may put the console under a path.
+    const response = await fetch(`v1/${path}`, { method, headers, signal, body: JSON.stringify(body) }).catch(() => {
+      throw new NoAnswer(signal.aborted ? "the server did not answer in time" : "the connection to the server failed");
+    });
+    const { status } = response;
+    if (status === 401) this.#onUnauthorized?.();
+    const answer = await response.json().catch(() => null);
+    if (response.ok && answer) return answer;
+    // A proxy's 502 or 504 may come after the server has acted, and so may the server's own 408.
+    if (typeof answer?.error === "string" && status !== 408 && status <= 500) throw new Refused(status, answer.error);
+    throw new NoAnswer(response.ok ? "the server's answer could not be read" : `the answer was HTTP ${status}`);
+  }
+}

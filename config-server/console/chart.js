@@ -1,0 +1,64 @@
+// The fetches that this server has answered, and how many of them already held the newest revision.
+
+/** @import { Fetches, Period } from "./api.js" */
+/** @import { Session } from "./session.js" */
+import { fill, findAs } from "./dom.js";
+import { count, MINUTE_MS, span } from "./words.js";
+
+const HEIGHT = 100;
+
+/** @param {Period[]} periods @param {"fetches" | "held_newest"} name */
+const sum = (periods, name) => periods.reduce((total, period) => total + period[name], 0);
+
+/** @param {HTMLElement} root @param {Session} session */
+export function chart(root, { api }) {
+  return async () => {
+    const fetches = await api.fetches();
+    fill(root, { ".reading": reading(fetches) });
+    draw(root, fetches);
+  };
+}
+
+/**
+ * Up to the last publish, "the newest" meant another revision, so only later periods are counted.
+ * @param {Fetches} fetches
+ */
+function reading({ period_ms, periods }) {
+  const since = periods.slice(periods.findLastIndex((period) => period.published) + 1);
+  if (since.length === 0) return "A revision was published just now. Waiting for clients to fetch it.";
+  const recent = since.slice(-MINUTE_MS / period_ms);
+  const [all, held] = [sum(recent, "fetches"), sum(recent, "held_newest")];
+  const lately = `in the last ${span(recent.length * period_ms)}`;
+  if (all === 0) return `No client has fetched from this server ${lately}.`;
+  const share = Math.floor((100 * held) / all);
+  return `${share}% already held the newest revision: ${held.toLocaleString()} of ${count(all, "fetch", "fetches")} ${lately}.`;
+}
+
+/** @param {HTMLElement} root @param {Fetches} fetches */
+function draw(root, { period_ms, periods }) {
+  // The last period is still being counted, and would look like a fall.
+  const whole = periods.slice(0, -1);
+  const minutes = Math.max(1, Math.ceil((whole.length * period_ms) / MINUTE_MS));
+  const width = (minutes * MINUTE_MS) / period_ms;
+  const left = width - whole.length;
+  const peak = Math.max(0, ...whole.map((period) => period.fetches));
+
+  /** @param {"fetches" | "held_newest"} name */
+  const steps = (name) => whole.map((period) => `V${HEIGHT * (1 - period[name] / (peak || 1))}h1`).join("");
+  const marks = periods.flatMap(({ published }, index) => (published ? Math.min(left + index + 0.5, width) : []));
+  const paths = {
+    all: `M${left} ${HEIGHT}${steps("fetches")}V${HEIGHT}`,
+    held: `M${left} ${HEIGHT}${steps("held_newest")}V${HEIGHT}`,
+    published: marks.map((x) => `M${x} 0V${HEIGHT}`).join(""),
+  };
+  const svg = findAs(SVGSVGElement, root, "svg");
+  svg.setAttribute("viewBox", `0 0 ${width} ${HEIGHT}`);
+  for (const [name, path] of Object.entries(paths)) findAs(SVGPathElement, svg, `.${name}`).setAttribute("d", path);
+  svg.ariaLabel =
+    `In the last ${minutes} min: ${count(sum(periods, "fetches"), "fetch", "fetches")}, of which ` +
+    `${sum(periods, "held_newest")} already held the newest revision, and ${count(marks.length, "publish mark")}.`;
+  fill(root, {
+    ".scale": peak > 0 ? `${count(peak, "fetch", "fetches")} in ${span(period_ms)}` : "Nothing to draw yet",
+    ".start": `${minutes} min ago`,
+  });
+}

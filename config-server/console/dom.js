@@ -1,0 +1,71 @@
+// Builds the page from templates and text, and changes no more of it than it must.
+
+/** @param {ParentNode} root @param {string} selector */
+export const find = (root, selector) => findAs(HTMLElement, root, selector);
+
+/**
+ * @template {Element} T
+ * @param {new () => T} type @param {ParentNode} root @param {string} selector
+ */
+export function findAs(type, root, selector) {
+  const element = root.querySelector(selector);
+  if (!(element instanceof type)) throw new Error(`the page has no ${selector}`);
+  return element;
+}
+
+/** A copy of a template in index.html. @param {string} id */
+export const copy = (id) =>
+  find(document.importNode(findAs(HTMLTemplateElement, document, `template#${id}`).content, true), "*");
+
+/** @param {string} tag @param {string} text */
+export const make = (tag, text, className = "") =>
+  Object.assign(document.createElement(tag), { textContent: text, className });
+
+/**
+ * Sets the text at each selector. Text that is the same is left alone, so it stays selected and is not read out again.
+ * @param {ParentNode} root @param {Record<string, string>} texts
+ */
+export function fill(root, texts) {
+  for (const [selector, text] of Object.entries(texts)) {
+    const element = find(root, selector);
+    if (element.textContent !== text) element.textContent = text;
+  }
+}
+
+/** @param {HTMLFormElement} form @param {string} name */
+export const field = (form, name) => String(new FormData(form).get(name) ?? "").trim();
+
+/**
+ * Gives `list` a child for each item. A child whose key stays is kept, with its focus and whatever is open in it.
+ * @template T
+ * @param {HTMLElement} list @param {T[]} items @param {(item: T) => string} keyOf
+ * @param {(item: T) => HTMLElement} create
+ * @returns {[HTMLElement, T][]}
+ */
+export function keepInStep(list, items, keyOf, create) {
+  const keys = new Set(items.map(keyOf));
+  /** @type {Map<string, HTMLElement>} */
+  const kept = new Map();
+  for (const child of /** @type {HTMLElement[]} */ ([...list.children])) {
+    const key = child.dataset.key ?? "";
+    if (keys.has(key) && !kept.has(key)) kept.set(key, child);
+    else remove(child);
+  }
+  return items.map((item, index) => {
+    const child = kept.get(keyOf(item)) ?? create(item);
+    child.dataset.key = keyOf(item);
+    if (list.children[index] !== child) list.insertBefore(child, list.children[index] ?? null);
+    return [child, item];
+  });
+}
+
+/** Removes an element, and does not let the focus vanish with it. @param {Element} element */
+export function remove(element) {
+  const hadFocus = element.contains(document.activeElement);
+  element.remove();
+  if (hadFocus) focusTop();
+}
+
+export function focusTop() {
+  document.getElementById("headline")?.focus({ preventScroll: true });
+}

@@ -1,0 +1,84 @@
+// Brake, and Shed calls: a form, and then the server's account of what it would do.
+
+/** @import { Table } from "./api.js" */
+/** @import { Part, Session } from "./session.js" */
+import { Dialog } from "./dialog.js";
+import { field, fill, find, findAs } from "./dom.js";
+import { Targeting } from "./targeting.js";
+import { capital, MINUTE_MS, span, until } from "./words.js";
+
+const BRAKE = { title: "Brake", question: "Brake these calls?", go: "Brake now", done: "Brake published" };
+const SHED = { title: "Shed calls", question: "Make calls fail?", go: "Shed calls now", done: "Shedding published" };
+
+/** @param {Session} session @returns {Part} */
+export function starters(session) {
+  const brake = findAs(HTMLButtonElement, session.view, ".brake");
+  const shed = findAs(HTMLButtonElement, session.view, ".shed");
+  /** @type {Table} */
+  let brakeLimit;
+  const openBrake = prepare(session, BRAKE, () => brakeLimit);
+  const openShed = prepare(session, SHED, (form) => ({ shed_percent: Number(field(form, "shed_percent")) }));
+  brake.addEventListener("click", openBrake);
+  shed.addEventListener("click", openShed);
+  return (status) => {
+    brakeLimit = status.brake_limit;
+    brake.disabled = shed.disabled = false;
+  };
+}
+
+/**
+ * The dialog is made once, so what was typed outlives a slip on Escape.
+ * @param {Session} session @param {typeof BRAKE} kind @param {(form: HTMLFormElement) => Table} limitOf
+ * @returns {() => void} Opens it.
+ */
+function prepare(session, kind, limitOf) {
+  const dialog = new Dialog(session, "new-throttle", kind.title);
+  const ask = findAs(HTMLFormElement, dialog.element, ".ask");
+  const confirm = findAs(HTMLFormElement, dialog.element, ".confirm");
+  if (kind === SHED) find(ask, ".shedding").append(find(ask, ".priority"));
+  else find(ask, ".shedding").remove();
+  const targeting = new Targeting(ask);
+  /** @type {Table} What is sent is what was previewed. */
+  let reviewed;
+
+  const showForm = () => {
+    [ask.hidden, confirm.hidden] = [false, true];
+    targeting.reveal();
+    find(ask, "[name=reason]").focus();
+  };
+  find(confirm, ".back").addEventListener("click", showForm);
+
+  dialog.onSubmit(ask, async () => {
+    const throttle = {
+      when: targeting.conditions(),
+      limit: limitOf(ask),
+      duration_ms: Number(field(ask, "minutes")) * MINUTE_MS,
+      release_ms: Number(field(ask, "release_minutes")) * MINUTE_MS,
+      reason: field(ask, "reason"),
+      confirm_shedding: kind === SHED,
+    };
+    const preview = await session.api.preview(throttle);
+    reviewed = throttle;
+    fill(confirm, {
+      h2: kind.question,
+      ".who": capital(preview.who),
+      ".effects": preview.effects.join("\n"),
+      ".until": `${span(throttle.duration_ms)} from now: ${until(preview.expires_at, throttle.release_ms)}`,
+      ".reason": throttle.reason,
+      ".error": "",
+      "[type=submit]": kind.go,
+    });
+    [ask.hidden, confirm.hidden] = [true, false];
+    // Not the button, or an Enter that is held down would confirm it unread.
+    find(confirm, "h2").focus();
+  });
+
+  dialog.onSubmit(confirm, async () => {
+    if (await dialog.publish(session.api.add(reviewed), kind.done)) ask.reset();
+  });
+
+  return () => {
+    dialog.open();
+    showForm();
+  };
+}

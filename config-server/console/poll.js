@@ -1,0 +1,25 @@
+// Repeats an update while the tab can be seen, one at a time so that an old answer never follows a new one.
+
+const PAUSE_MS = 2000;
+
+/**
+ * @param {() => Promise<void>} update It must not reject.
+ * @param {() => void} onPause @param {AbortSignal} ended
+ * @returns {() => void} Asks for an update now.
+ */
+export function poll(update, onPause, ended) {
+  let [timer, isRunning, isWantedAgain] = [0, false, false];
+  const run = async () => {
+    clearTimeout(timer);
+    isWantedAgain = isRunning;
+    if (isRunning || ended.aborted) return;
+    if (document.hidden) return onPause();
+    isRunning = true;
+    await update();
+    isRunning = false;
+    timer = setTimeout(run, isWantedAgain ? 0 : PAUSE_MS);
+  };
+  document.addEventListener("visibilitychange", run, { signal: ended });
+  run();
+  return run;
+}

@@ -1,0 +1,65 @@
+// Joins the parts of the signed-in page, and feeds them what the server says.
+
+/** @import { Api, Status } from "./api.js" */
+import { messageOf } from "./api.js";
+import { chart } from "./chart.js";
+import { fill, find } from "./dom.js";
+import { history } from "./history.js";
+import { starters } from "./new-throttle.js";
+import { Overview } from "./overview.js";
+import { policy } from "./policy.js";
+import { poll } from "./poll.js";
+import { Result } from "./result.js";
+import { throttles } from "./throttles.js";
+
+/**
+ * @typedef {{ view: HTMLElement, api: Api, ended: AbortSignal, result: Result, refresh: () => void }} Session
+ * @typedef {(status: Status) => void} Part
+ */
+
+/** @param {HTMLElement} view @param {Api} api @param {AbortSignal} ended */
+export function startSession(view, api, ended) {
+  const [overview, result] = [new Overview(view), new Result(find(view, ".result"))];
+  /** @type {Session} */
+  const session = { view, api, ended, result, refresh: () => refresh() };
+  /** @type {Part[]} */
+  const parts = [
+    (status) => overview.show(status),
+    (status) => result.follow(status),
+    starters(session),
+    throttles(session),
+    section(find(view, ".fetches"), session, chart),
+    section(find(view, ".policy"), session, policy),
+    section(find(view, ".history"), session, history),
+  ];
+  const update = async () => {
+    try {
+      const status = await api.status();
+      for (const part of parts) part(status);
+    } catch (error) {
+      overview.showUnreachable(error);
+    }
+  };
+  const refresh = poll(update, () => overview.markStale(), ended);
+}
+
+/**
+ * A part that makes requests of its own. If they are slow or fail, the rest of the page goes on.
+ * @param {HTMLElement} root @param {Session} session
+ * @param {(root: HTMLElement, session: Session) => (status: Status) => Promise<void>} start
+ * @returns {Part}
+ */
+function section(root, session, start) {
+  const update = start(root, session);
+  let isLoading = false;
+  return async (status) => {
+    if (isLoading) return;
+    isLoading = true;
+    const fault = await update(status).then(
+      () => "",
+      (error) => `Not up to date: ${messageOf(error)}`,
+    );
+    fill(root, { ".error": fault });
+    isLoading = false;
+  };
+}

@@ -1,0 +1,52 @@
+// The fields that narrow a throttle. They fold away, so the fold's label says what is in them.
+
+/** @import { Table } from "./api.js" */
+import { field, fill, findAs } from "./dom.js";
+
+export class Targeting {
+  #form;
+  #fold;
+  /** @type {HTMLInputElement[]} */
+  #lists;
+
+  /** @param {HTMLFormElement} form */
+  constructor(form) {
+    this.#form = form;
+    this.#fold = findAs(HTMLDetailsElement, form, ".targeting");
+    this.#lists = [...this.#fold.querySelectorAll("input")].filter((input) => "list" in input.dataset);
+    form.addEventListener("input", () => this.#label());
+    // A browser cannot point at a bad field that is folded away.
+    this.#fold.addEventListener("invalid", () => this.reveal(), { capture: true });
+  }
+
+  /** The throttle's `when`. */
+  conditions() {
+    /** @type {Table} */
+    const when = {};
+    for (const input of this.#lists) {
+      const names = input.value.split(",").flatMap((name) => name.trim() || []);
+      if (names.length > 0) when[input.name] = names;
+    }
+    const [version, percent] = [field(this.#form, "version"), field(this.#form, "percent")];
+    const priorities = new FormData(this.#form).getAll("priority");
+    if (version) when.version = version;
+    if (percent) when.percent = Number(percent);
+    if (priorities.length > 0) when.priority = priorities;
+    return when;
+  }
+
+  /** Unfolds if anything in the fold is filled, and folds if not. */
+  reveal() {
+    const isFilled = (/** @type {HTMLInputElement} */ input) =>
+      input.type === "checkbox" ? input.checked : input.value !== "" || input.validity.badInput;
+    this.#fold.open = [...this.#fold.querySelectorAll("input")].some(isFilled);
+    this.#label();
+  }
+
+  #label() {
+    const parts = Object.entries(this.conditions()).map(
+      ([name, value]) => `${name.replace("_", " ")} ${[value].flat().join(" or ")}`,
+    );
+    fill(this.#fold, { "summary strong": parts.length > 0 ? `only ${parts.join("; ")}` : "everyone" });
+  }
+}

@@ -1,0 +1,32 @@
+// Times and counts, for people. What a throttle does is put into words by the server.
+
+export const MINUTE_MS = 60_000;
+
+const DATE = new Intl.DateTimeFormat(undefined, {
+  month: "short",
+  day: "numeric",
+  hour: "numeric",
+  minute: "2-digit",
+  timeZoneName: "short",
+});
+
+/** In the device's time zone. @param {string | number} time */
+export const moment = (time) => DATE.format(new Date(time));
+
+/** Such as `1 h 5 min` or `29 min 58 s`. @param {number} ms */
+export function span(ms) {
+  const all = Math.ceil(ms / 1000);
+  const [hours, minutes, seconds] = [Math.floor(all / 3600), Math.floor(all / 60) % 60, all % 60];
+  const parts = [hours && `${hours} h`, minutes && `${minutes} min`, !hours && seconds && `${seconds} s`];
+  return parts.filter(Boolean).join(" ") || "0 s";
+}
+
+/** @param {string} expiresAt @param {number} releaseMs */
+export const until = (expiresAt, releaseMs) =>
+  `${moment(expiresAt)}${releaseMs > 0 ? `, then released over ${span(releaseMs)}` : ""}`;
+
+/** @param {number} number @param {string} one */
+export const count = (number, one, many = `${one}s`) => `${number.toLocaleString()} ${number === 1 ? one : many}`;
+
+/** @param {string} text */
+export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);

@@ -1,0 +1,108 @@
+// A browser tab on the console, used as a person would use it.
+// biome-ignore-all lint/performance/useDomNodeTextContent: the tests ask what is rendered
+
+import assert from "node:assert/strict";
+import { eventually } from "./wait.js";
+
+const PHONE = { width: 360, height: 740 };
+
+export class Tab {
+  /** Such as `POST /v1/throttles`. */
+  requests = [];
+  /** The browser logs every failed request as an error. A test names those that it causes. */
+  expectedFailures = null;
+
+  constructor(page) {
+    this.page = page;
+  }
+
+  /** Errors, policy violations and requests to other origins go into `faults`. */
+  async open(url, faults) {
+    const { page } = this;
+    page.on("pageerror", (error) => faults.push(error.message));
+    page.on("console", (message) => {
+      const text = message.text();
+      const isExpected = text.startsWith("Failed to load resource") && this.expectedFailures?.test(text);
+      if (message.type() === "error" && !isExpected) faults.push(`${text} (${message.location().url})`);
+    });
+    page.on("request", (request) => {
+      const { origin, pathname } = new URL(request.url());
+      this.requests.push(`${request.method()} ${pathname}`);
+      if (origin !== new URL(url).origin) faults.push(`a request to ${request.url()}`);
+    });
+    await page.evaluateOnNewDocument(() =>
+      addEventListener("securitypolicyviolation", (event) => console.error(`violated ${event.violatedDirective}`)),
+    );
+    page.setDefaultTimeout(60_000);
+    await page.setViewport(PHONE);
+    await page.goto(url);
+    return this;
+  }
+
+  /** The text that is on show there. */
+  text = (selector) =>
+    this.page.$$eval(selector, (all) => all.flatMap((one) => (one.checkVisibility() ? one.innerText : [])).join("\n"));
+
+  sees = (selector, wanted) =>
+    eventually(async () => {
+      const text = await this.text(selector);
+      assert(wanted.test?.(text) ?? text.includes(wanted), `wanted ${wanted} in ${selector}, which says: ${text}`);
+    });
+
+  seesNo = (selector) => eventually(async () => assert.equal(await this.text(selector), ""));
+
+  /** Clicks the first button, fold or choice on show whose text begins so: in the dialog, if one is open. */
+  async press(text, within = "body") {
+    const look = (text, within) => {
+      const all = document.querySelector(":modal") ?? document.querySelector(within);
+      const controls = [...all.querySelectorAll("button, summary, .choices label")];
+      return controls.find((one) => one.checkVisibility() && one.textContent.trim().startsWith(text));
+    };
+    const target = await eventually(async () => {
+      const found = await this.page.evaluateHandle(look, text, within);
+      return found.asElement() ?? assert.fail(`there is no "${text}" to press in ${within}`);
+    });
+    await target.evaluate((element) => element.scrollIntoView({ block: "center" }));
+    await target.click();
+  }
+
+  /** Replaces what is in the fields with these names. */
+  async enter(fields) {
+    for (const [name, value] of Object.entries(fields)) {
+      const input = await this.page.waitForSelector(`[name=${name}]`, { visible: true });
+      if (await input.evaluate((element) => element.matches("select"))) {
+        await input.select(value);
+      } else {
+        await input.focus();
+        await input.evaluate((element) => element.select());
+        await this.page.keyboard.sendCharacter(value);
+      }
+    }
+  }
+
+  value = (name) => this.page.$eval(`[name=${name}]`, (input) => input.value);
+
+  /** The name or the text of what has the focus. */
+  focused = () => this.page.evaluate(() => document.activeElement.name || document.activeElement.textContent.trim());
+
+  async signIn(token) {
+    await this.enter({ token });
+    await this.press("Sign in");
+  }
+
+  /** Goes as far as the confirm step. */
+  async reviewBrake(reason) {
+    await this.press("Brake");
+    await this.enter({ reason });
+    await this.press("Review");
+    await this.sees(".confirm", "Brake now");
+  }
+
+  polls = () => this.requests.filter((request) => request.endsWith("/v1/status")).length;
+
+  /** Waits until a poll that began after now has been shown. */
+  async nextPoll() {
+    const wanted = this.polls() + 2;
+    await eventually(() => assert(this.polls() >= wanted));
+  }
+}

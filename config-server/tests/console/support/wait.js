@@ -1,0 +1,14 @@
+import { setTimeout as sleep } from "node:timers/promises";
+
+const PATIENCE_MS = 60_000;
+
+/** Repeats `check` until it does not throw. The limit only ends a broken test. */
+export async function eventually(check) {
+  for (const began = performance.now(); ; await sleep(50)) {
+    try {
+      return await check();
+    } catch (error) {
+      if (performance.now() - began > PATIENCE_MS) throw error;
+    }
+  }
+}
