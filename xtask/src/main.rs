@@ -1,5 +1,7 @@
 //! Sets up, builds, tests, packages and measures the project. CI runs exactly `cargo xtask test`.
 
+#[cfg(target_os = "linux")]
+mod hosting;
 mod install;
 mod js;
 mod kotlin;

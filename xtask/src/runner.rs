@@ -14,7 +14,8 @@ use crate::shell::command;
 use crate::tools::Unavailable;
 
 /// Suites that build into the same folder share a lane.
-const LANES: [&[&str]; 2] = [&["mobile", "swift", "kotlin"], &["node", "browser", "python", "install"]];
+const LANES: [&[&str]; 2] =
+    [&["mobile", "swift", "kotlin", "hosting"], &["node", "browser", "console", "python", "install"]];
 
 /// For a process that runs one suite of a lane: the file for its line of the summary.
 const SUMMARY_FILE: &str = "TETO_SUITE_SUMMARY";

@@ -18,10 +18,13 @@ pub const SUITES: &[Task] = &[
     ("rust", rust),
     #[cfg(target_os = "linux")]
     ("valgrind", under_valgrind),
+    #[cfg(target_os = "linux")]
+    ("hosting", crate::hosting::test),
     ("install", install::from_git),
     ("mobile", native::test),
     ("node", js::test_node),
     ("browser", js::test_browser),
+    ("console", js::test_console),
     ("python", python::test),
     ("kotlin", kotlin::test),
     ("swift", swift::test),
@@ -43,6 +46,8 @@ fn lint() -> Result<()> {
     let generators = ["uniffi-bindgen", "teto-wasm-bindgen"];
     let others = format!("--workspace --exclude {}", generators.join(" --exclude "));
     cargo(&format!("clippy --locked {others} --all-targets --all-features -- --deny warnings")).run()?;
+    // `--all-targets` leaves out a test that `cargo test` does not run.
+    cargo(&format!("clippy --locked {others} --test hosting --all-features -- --deny warnings")).run()?;
     // These are linted as they are built, or their large dependencies would be compiled twice.
     for generator in generators {
         let mut build = cargo(&format!("rustc --locked --package {generator} -- --deny warnings"));

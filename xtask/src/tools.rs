@@ -141,6 +141,22 @@ pub fn apt_install(packages: &str) -> bool {
     apt("update") && apt(&format!("install --yes --no-install-recommends {packages}"))
 }
 
+/// The files of a Debian package, in the cache. Installing a server's package would start the server.
+#[cfg(target_os = "linux")]
+pub fn unpack_debian(package: &str) -> Option<PathBuf> {
+    let (folder, _turn) = (cache().join(package), installers_turn());
+    if !folder.exists() {
+        println!("fetching {package} into {}", folder.display());
+        let work = tempfile::tempdir_in(cache()).ok()?;
+        let download = || command("apt-get", &format!("download {package}")).current_dir(&work).works();
+        (download() || command("apt-get", "update").works() && download()).then_some(())?;
+        let archive = fs::read_dir(&work).ok()?.next()?.ok()?.path();
+        command("dpkg-deb", "--extract").arg(archive).arg("files").current_dir(&work).run().ok()?;
+        fs::rename(work.path().join("files"), &folder).ok()?;
+    }
+    Some(folder)
+}
+
 /// Suites run side by side, and installers cannot. The turn ends when the file is dropped.
 fn installers_turn() -> Option<fs::File> {
     fs::create_dir_all(cache()).ok()?;

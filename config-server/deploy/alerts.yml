@@ -1,0 +1,26 @@
+# Prometheus rules, for a scrape job named teto-config.
+groups:
+  - name: teto-config
+    rules:
+      - alert: TetoConfigDown
+        expr: up{job="teto-config"} == 0
+        for: 2m
+        annotations:
+          summary: The server is down, so a brake has to be signed by hand.
+      - alert: TetoConfigNotDelivered
+        expr: teto_config_delivery_behind_seconds > 30
+        annotations:
+          summary: The fleet has not got the newest revision. See teto-config status.
+      - alert: TetoConfigCannotStore
+        expr: increase(teto_config_storage_failures_total[10m]) > 0
+        annotations:
+          summary: Changes are being refused. The disk may be full.
+      - alert: TetoConfigPolicyNotPublished
+        expr: teto_config_policy_file_published == 0
+        for: 5m
+        annotations:
+          summary: policy.toml is not what clients get. See teto-config status.
+      - alert: TetoThrottleEndsSoon
+        expr: teto_config_throttle_remaining_seconds > 0 < 300
+        annotations:
+          summary: Throttle {{ $labels.id }} ends within 5 minutes. Extend it if the API is not ready.

@@ -1,0 +1,140 @@
+//! A config host as its readers see it: pinned clients, `status --url`, and plain HTTP.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::LazyLock;
+
+use reqwest::header::HeaderMap;
+use reqwest::{Certificate, Method};
+use serde_json::{Value, json};
+use teto_tests::{Reply, eventually};
+use tokio::runtime::Runtime;
+
+use crate::rig::{Ran, Site, run};
+
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
+
+pub struct Host {
+    /// What comes before `/v1`.
+    pub base: String,
+    pub certificate: Option<PathBuf>,
+}
+
+pub struct Fetched {
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
+}
+
+impl Fetched {
+    /// A header that was sent twice shows as a list, as it does in a browser.
+    pub fn header(&self, name: &str) -> String {
+        self.headers.get_all(name).iter().map(|value| value.to_str().unwrap()).collect::<Vec<_>>().join(", ")
+    }
+
+    #[track_caller]
+    pub fn is_for_any_page(&self, status: u16, caching: &str) {
+        assert_eq!((self.status, &*self.header("cache-control")), (status, caching));
+        assert_eq!(self.header("access-control-allow-origin"), "*");
+        assert_eq!(self.header("access-control-expose-headers"), "Date, Age, ETag, Retry-After");
+    }
+}
+
+impl Host {
+    pub fn config_url(&self) -> String {
+        format!("{}/v1/config", self.base)
+    }
+
+    fn transport(&self) -> reqwest::ClientBuilder {
+        let trusted = self.certificate.iter().map(|path| Certificate::from_pem(&fs::read(path).unwrap()));
+        reqwest::Client::builder().no_proxy().tls_certs_only(trusted.map(Result::unwrap))
+    }
+
+    pub fn get(&self, path: &str) -> Fetched {
+        self.send(Method::GET, path, &[])
+    }
+
+    pub fn send(&self, method: Method, path: &str, headers: &[(&str, &str)]) -> Fetched {
+        let request = self.transport().build().unwrap().request(method, format!("{}{path}", self.base));
+        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+        RUNTIME.block_on(async {
+            let response = request.send().await.unwrap();
+            let (status, headers) = (response.status().as_u16(), response.headers().clone());
+            Fetched { status, headers, body: response.bytes().await.unwrap().into() }
+        })
+    }
+
+    /// Runs a `teto-config` command that trusts this host's certificate.
+    pub fn run(&self, command: &mut Command) -> Ran {
+        run(command.envs(self.certificate.iter().map(|path| ("SSL_CERT_FILE", path))))
+    }
+
+    pub fn check(&self, site: &Site) -> Ran {
+        self.run(&mut site.command(&["status", "--json", "--url", &self.config_url()]))
+    }
+
+    #[track_caller]
+    pub fn passes_the_check(&self, site: &Site) {
+        eventually("the host has the newest revision", || self.check(site).ok);
+        let report = self.check(site).json();
+        assert_eq!((&report["revision"], &report["warnings"]), (&report["newest"], &json!([])));
+    }
+
+    /// What a browser or a CDN needs from it, which is what the server's own listener sends.
+    pub fn speaks_like_the_server(&self) {
+        let json = "application/json";
+        for (path, kind) in
+            [("/v1/config", "application/jose"), ("/v1/config.json", json), ("/v1/keys", json)]
+        {
+            let fetched = self.get(path);
+            fetched.is_for_any_page(200, BRIEFLY);
+            assert_eq!(fetched.header("content-type"), kind);
+        }
+        let etag = self.get("/v1/config").header("etag");
+        self.send(Method::GET, "/v1/config", &[("if-none-match", &etag)]).is_for_any_page(304, BRIEFLY);
+        let preflight = self.send(Method::OPTIONS, "/v1/config", &[]);
+        preflight.is_for_any_page(204, BRIEFLY);
+        assert_eq!(preflight.header("access-control-allow-headers"), "*");
+        for path in ["/", "/v1/", "/v1/other"] {
+            self.get(path).is_for_any_page(404, "no-store");
+        }
+    }
+
+    pub fn app(&self, key: &str) -> App {
+        let _entered = RUNTIME.enter();
+        let client = teto::Client::builder("shop", "1")
+            .policy(teto::Policy::new().budget_enabled(false).max_attempts(2))
+            .transport(self.transport())
+            .config_transport(self.transport());
+        App(client.config_url(self.config_url()).public_key(key).build().unwrap())
+    }
+}
+
+pub const BRIEFLY: &str = "public, max-age=1";
+
+pub struct App(teto::Client);
+
+impl App {
+    pub fn refresh(&self) -> Option<u64> {
+        RUNTIME.block_on(self.0.refresh()).ok().flatten()
+    }
+
+    /// `change` is what a command printed.
+    #[track_caller]
+    pub fn gets(&self, change: &Value) {
+        let revision = change["revision"].as_u64().unwrap();
+        eventually("the client has the revision", || self.refresh() == Some(revision));
+    }
+
+    /// How many requests one call makes to an API that is down.
+    pub fn attempts(&self) -> usize {
+        let api = teto_tests::Server::new([Reply::status(503)]);
+        let _failed = RUNTIME.block_on(async { self.0.get(api.url()).send().await });
+        api.count()
+    }
+
+    pub fn is_throttled(&self) -> bool {
+        !self.0.status().throttles.is_empty()
+    }
+}

@@ -1,0 +1,16 @@
+//! The files in `deploy`, and the server among real outside parts. `cargo xtask test hosting` fetches those.
+
+#![cfg(target_os = "linux")]
+
+mod admin_proxy;
+mod bucket;
+mod cache;
+mod fleet;
+mod full_disk;
+mod nginx;
+mod operations;
+mod parts;
+#[allow(dead_code, reason = "the rest serves the tests in `program`")]
+#[path = "../program/rig.rs"]
+mod rig;
+mod static_host;

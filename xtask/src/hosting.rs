@@ -1,0 +1,43 @@
+//! The config server among real outside parts: nginx, an S3 endpoint, a full disk, Prometheus and systemd.
+
+use std::env;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::runtime::WORKSPACE;
+use crate::shell::{Run, cargo, command};
+use crate::tools::{self, or_unavailable};
+
+pub fn test() -> Result<()> {
+    for (program, words, package) in
+        [("openssl", "version", "openssl"), ("systemd-analyze", "--version", "systemd")]
+    {
+        or_unavailable(command(program, words).works().then_some(()), &format!("install {package}"))?;
+    }
+    let can_mount = ["-m", "-rm"]
+        .iter()
+        .any(|how| command("unshare", &format!("{how} mount -t tmpfs tmpfs /tmp")).works());
+    or_unavailable(
+        can_mount.then_some(()),
+        "allow `unshare -rm`, or run as root, so that a tmpfs can be filled",
+    )?;
+
+    let mut folders: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
+    folders.push("/usr/sbin".into());
+    let s3 = || tools::conda("s3", "seaweedfs=4.18 rclone", true);
+    let nginx = || Some(tools::unpack_debian("nginx")?.join("usr/sbin"));
+    let promtool = || Some(tools::unpack_debian("prometheus")?.join("usr/bin"));
+    let programs: [(&str, &dyn Fn() -> Option<PathBuf>); 4] =
+        [("nginx", &nginx), ("promtool", &promtool), ("weed", &s3), ("rclone", &s3)];
+    for (program, fetch) in programs {
+        if !folders.iter().any(|folder| folder.join(program).is_file()) {
+            let fetched = fetch().filter(|folder| folder.join(program).is_file());
+            let fix = format!("install {program}, or apt and micromamba so that it can be fetched");
+            folders.push(or_unavailable(fetched, &fix)?);
+        }
+    }
+    // The tests mostly wait, so they can outnumber the cores.
+    let mut tests = cargo(&format!("test {WORKSPACE} --test hosting -- --test-threads 4"));
+    tests.env("PATH", env::join_paths(folders)?).run()
+}
