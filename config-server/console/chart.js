@@ -6,6 +6,8 @@ import { fill, findAs } from "./dom.js";
 import { count, MINUTE_MS, span } from "./words.js";
 
 const HEIGHT = 100;
+/** The reading covers this many periods, or more where a small fleet leaves them empty. */
+const RECENT_PERIODS = 4;
 
 /** @param {Period[]} periods @param {"fetches" | "held_newest"} name */
 const sum = (periods, name) => periods.reduce((total, period) => total + period[name], 0);
@@ -26,7 +28,8 @@ export function chart(root, { api }) {
 function reading({ period_ms, periods }) {
   const since = periods.slice(periods.findLastIndex((period) => period.published) + 1);
   if (since.length === 0) return "A revision was published just now. Waiting for clients to fetch it.";
-  const recent = since.slice(-MINUTE_MS / period_ms);
+  const lastBusy = since.findLastIndex((period) => period.fetches > 0);
+  const recent = since.slice(Math.max(0, Math.min(since.length - RECENT_PERIODS, lastBusy)));
   const [all, held] = [sum(recent, "fetches"), sum(recent, "held_newest")];
   const lately = `in the last ${span(recent.length * period_ms)}`;
   if (all === 0) return `No client has fetched from this server ${lately}.`;

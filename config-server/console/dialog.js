@@ -51,8 +51,8 @@ export class Dialog {
         await work();
       } catch (error) {
         const message = capital(messageOf(error));
-        if (this.element.open && !form.hidden) fill(form, { ".error": message });
-        else this.#session.result.failed("Nothing was changed", message);
+        if (this.element.open) fill(this.element, { "form:not([hidden]) .error": message });
+        else this.#session.result.failed("The request failed", message);
       }
       [this.#isBusy, button.ariaDisabled] = [false, null];
     });

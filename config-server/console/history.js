@@ -41,7 +41,8 @@ export function history(root, session) {
     const newest = entries[0]?.revision ?? null;
     if (revision === newest) return;
     let page = await session.api.history(PAGE);
-    if (newest === null) {
+    // The revision goes down when an older backup is restored.
+    if (newest === null || (revision ?? 0) < newest) {
       older.hidden = !page.more;
       show(page.revisions);
       return;

@@ -22,11 +22,13 @@ export class Overview {
     this.#view.classList.remove("stale");
     this.#view.classList.add("loaded");
     this.#view.classList.toggle("throttled", throttles.length > 0);
-    const published = `Revision ${revision}, ${delivery?.up_to_date ? "delivered, " : ""}published`;
+    const delivered = delivery?.up_to_date ? ", delivered" : "";
     fill(this.#view, {
       ".operator": operator,
       "#headline": throttles.length > 0 ? `${count(throttles.length, "throttle")} in force` : "No throttle in force",
-      ".revision": published_at ? `${published} ${moment(published_at)}` : "Nothing has been published yet",
+      ".revision": published_at
+        ? `Revision ${revision}${delivered}\n${moment(published_at)}`
+        : "Nothing has been published yet",
     });
 
     const behind = delivery?.up_to_date === false && {
@@ -42,7 +44,9 @@ export class Overview {
   /** @param {unknown} error */
   showUnreachable(error) {
     const age = this.#heardAt ? ` What you see is from ${moment(this.#heardAt)}.` : "";
-    this.#banner(".unreachable", { p: `${capital(messageOf(error))}.${age} This page keeps trying.` });
+    this.#banner(".unreachable", {
+      p: `${capital(messageOf(error))}.${age} This page keeps trying, and throttles still end by themselves.`,
+    });
     this.markStale();
   }
 

@@ -16,7 +16,7 @@ export class Result {
 
   /** @param {string} what @param {Changed} changed */
   published(what, { revision, delivered, warnings }) {
-    const lines = [`It is in revision ${revision}${delivered ? ", which has been delivered" : ""}.`];
+    const lines = [`${delivered ? "Delivered" : "Published"} as revision ${revision}.`];
     this.#show(warnings.length > 0 ? "mild" : "good", what, [...lines, ...warnings.map(capital)]);
     this.#awaited = delivered === false ? revision : null;
   }

@@ -10,8 +10,8 @@ const DATE = new Intl.DateTimeFormat(undefined, {
   timeZoneName: "short",
 });
 
-/** In the device's time zone. @param {string | number} time */
-export const moment = (time) => DATE.format(new Date(time));
+/** In the device's time zone, and on one line. @param {string | number} time */
+export const moment = (time) => DATE.format(new Date(time)).replaceAll(" ", "\u00a0");
 
 /** Such as `1 h 5 min` or `29 min 58 s`. @param {number} ms */
 export function span(ms) {

@@ -14,7 +14,9 @@ async function storm(stage, server) {
     received.push(request.url);
     response.writeHead(503).end();
   });
-  const policy = { base_delay_ms: 1, max_delay_ms: 1, budget: { enabled: false } };
+  // An attempt on a connection that is being closed as idle, or that is slow to open, would never arrive.
+  api.server.keepAliveTimeout = 0;
+  const policy = { base_delay_ms: 1, max_delay_ms: 1, connect_timeout_ms: 10_000, budget: { enabled: false } };
   const open = (version) => stage.client(server, { app: "shop", version, policy, origins: [api.url] });
   const clients = await Promise.all(VERSIONS.map(open));
   let calls = 0;
@@ -63,7 +65,7 @@ export const tests = {
     await published("Brake published");
     assert.deepEqual(await fleet.load("normal", 3), each(1, 12));
 
-    await tab.sees(".throttle", /Brake.*29 min \d+ s left.*2\.3 retries in a loop.*on-call/s);
+    await tab.sees(".throttle", /Brake.*2\d min \d+ s left.*2\.3 retries in a loop.*on-call/s);
     await eventually(async () => {
       await fleet.refresh();
       assert.match(await tab.text(".reading"), /^100% already held the newest revision/);

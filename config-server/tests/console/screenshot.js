@@ -7,6 +7,8 @@ import { fileURLToPath } from "node:url";
 import { launch } from "../../../bindings/js/test/support/launch.js";
 import { onStage } from "./support/stage.js";
 
+const POLICY = "schema = 1\n\n[policy]\ndeadline_ms = 15000\n";
+
 const browser = await launch(process.env.TETO_BROWSER);
 await onStage(browser, async (stage) => {
   const server = await stage.server();
@@ -25,8 +27,10 @@ await onStage(browser, async (stage) => {
   };
   const fleet = Promise.all(Array.from({ length: 60 }, install));
 
-  await server.publish("schema = 1\n\n[policy]\nmax_attempts = 3\n");
-  await sleep(40_000);
+  await server.publish(`${POLICY}max_attempts = 3\n`);
+  await sleep(20_000);
+  await server.publish(`${POLICY}max_attempts = 5\n`);
+  await sleep(20_000);
   isDown = true;
   await sleep(25_000);
   await tab.press("Brake");
@@ -36,7 +40,7 @@ await onStage(browser, async (stage) => {
   await tab.press("Brake now");
   await tab.press("Dismiss");
   await tab.press("policy.toml changed");
-  await sleep(47_000);
+  await sleep(45_000);
 
   await tab.page.setViewport({ width: 1100, height: 600 });
   await tab.page.screenshot({

@@ -71,8 +71,14 @@ export const tests = {
     proxy.fault = (request) => request === "POST v1/throttles" && lost;
 
     await tab.reviewBrake("storm");
+    // As if the press on Review had been the first half of a double click.
+    await tab.page.hover(".confirm [type=submit]");
+    await tab.page.mouse.down({ clickCount: 2 });
+    await tab.page.mouse.up({ clickCount: 2 });
+    assert.equal(await tab.page.$("[aria-disabled]"), null);
     await tab.press("Brake now");
     await tab.press("Brake now");
+    await tab.sees("[aria-disabled]", "Brake now");
     lose();
     await tab.sees(".result", "may have taken effect");
     await tab.sees("#headline", "1 throttle in force");

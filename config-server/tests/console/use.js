@@ -43,7 +43,7 @@ export const tests = {
     assert.deepEqual(await server.throttles(), []);
     await tabTo(/^Brake now/);
     await keyboard.press("Enter");
-    await focusIsOn(/^Brake published/);
+    await tab.sees(".result:focus", "Brake published");
     await tab.sees(".throttle", "storm");
 
     await tabTo(/^Lift…/);
@@ -53,7 +53,7 @@ export const tests = {
     await keyboard.press("ArrowUp");
     await tabTo(/^Lift$/);
     await keyboard.press("Enter");
-    await focusIsOn(/^Brake lifted at once/);
+    await tab.sees(".result:focus", "Brake lifted at once");
     assert.deepEqual(await server.throttles(), []);
   },
 

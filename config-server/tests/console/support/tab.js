@@ -58,12 +58,26 @@ export class Tab {
       const controls = [...all.querySelectorAll("button, summary, .choices label")];
       return controls.find((one) => one.checkVisibility() && one.textContent.trim().startsWith(text));
     };
-    const target = await eventually(async () => {
-      const found = await this.page.evaluateHandle(look, text, within);
-      return found.asElement() ?? assert.fail(`there is no "${text}" to press in ${within}`);
+    // An answer may move the page between aiming and clicking. A click that misses is swallowed and made again.
+    const aim = (element) => {
+      element.scrollIntoView({ block: "center" });
+      const shot = { hit: false };
+      const judge = (event) => {
+        shot.hit = element.contains(event.target);
+        if (shot.hit) return;
+        event.preventDefault();
+        event.stopPropagation();
+      };
+      addEventListener("click", judge, { capture: true, once: true });
+      return shot;
+    };
+    await eventually(async () => {
+      const target = (await this.page.evaluateHandle(look, text, within)).asElement();
+      assert(target, `there is no "${text}" to press in ${within}`);
+      const shot = await target.evaluateHandle(aim);
+      await target.click();
+      assert(await shot.evaluate(({ hit }) => hit), `"${text}" is covered`);
     });
-    await target.evaluate((element) => element.scrollIntoView({ block: "center" }));
-    await target.click();
   }
 
   /** Replaces what is in the fields with these names. */
