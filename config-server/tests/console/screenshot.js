@@ -1,4 +1,5 @@
 // Stages an incident with real clients, and draws docs/console.png. It takes two minutes.
+// Reduce the picture to 256 colours before you commit it.
 //
 //     TETO_BROWSER=chromium node screenshot.js FOLDER_OF_THE_PROGRAMS
 
