@@ -1,6 +1,7 @@
 mod backup;
 mod change;
 mod check;
+mod completions;
 mod explain;
 mod flags;
 mod history;
@@ -16,10 +17,8 @@ mod token;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use clap::CommandFactory;
-use serde_json::json;
 
-use crate::cli::{Cli, Command, Local};
+use crate::cli::{Command, Local};
 use crate::folder::Folder;
 use crate::output::Output;
 
@@ -53,12 +52,6 @@ fn local(command: Local, &Context { ref folder, ref server, output }: &Context) 
         Local::Key(command) => key::run(command, folder, output),
         Local::Backup { to } => backup::back_up(folder, &to, output),
         Local::Restore { from } => backup::restore(folder, &Folder::new(from), output),
-        Local::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "teto-config", &mut script);
-            let script = String::from_utf8(script)?;
-            output.result(&json!({ "shell": shell.to_string(), "script": script }), script.trim_end());
-            Ok(())
-        }
+        Local::Completions { shell } => completions::run(shell, output),
     }
 }
