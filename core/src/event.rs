@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::time::millis;
 use crate::url::Location;
-use crate::{FailureKind, FetchError, Outcome};
+use crate::{BreakerState, FailureKind, FetchError, Outcome};
 
 /// Something that happened in a client.
 #[derive(Debug, Clone)]
@@ -54,6 +54,14 @@ pub enum Event {
         /// Which record, and why.
         message: String,
     },
+    /// A pool's circuit breaker has changed its state.
+    #[non_exhaustive]
+    Breaker {
+        /// The pool's name, which is an origin unless the policy gave it one.
+        pool: String,
+        /// The new state.
+        state: BreakerState,
+    },
 }
 
 impl Event {
@@ -80,6 +88,7 @@ impl fmt::Display for Event {
             }
             Self::ConfigRefused { error } => write!(f, "config not updated: {error}"),
             Self::StorageTrouble { message } => write!(f, "storage trouble with {message}"),
+            Self::Breaker { pool, state } => write!(f, "the breaker of {pool} is {state}"),
         }
     }
 }

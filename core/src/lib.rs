@@ -32,6 +32,7 @@
 mod case;
 #[cfg(feature = "client")]
 mod client;
+mod deadline;
 // For `teto-config`. It is not part of the stable API.
 #[doc(hidden)]
 pub mod document;
@@ -62,6 +63,7 @@ pub use reqwest;
 pub use crate::client::{
     Attempt, AttemptResult, Client, ClientBuilder, Error, Failure, Reply, RequestBuilder, Response,
 };
+pub use crate::deadline::Deadline;
 #[doc(inline)]
 pub use crate::document::DocumentError;
 pub use crate::engine::explain::{Explanation, Setting, Source};
@@ -69,4 +71,4 @@ pub use crate::error::SetupError;
 pub use crate::event::{CallInfo, Event};
 pub use crate::outcome::{FailureKind, Outcome, StopReason, Verdict};
 pub use crate::policy::{CallOptions, Policy, Priority, Rule, When};
-pub use crate::status::{ActiveThrottle, FetchError, Status};
+pub use crate::status::{ActiveThrottle, BreakerState, FetchError, PoolStatus, Status};

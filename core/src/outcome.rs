@@ -31,6 +31,12 @@ pub enum StopReason {
     Shed,
     /// It was refused unsent, as the repeat of a call that gave up a moment ago.
     Repeated,
+    /// The pool's circuit breaker is open, or has all the probes that it wants.
+    CircuitOpen,
+    /// Its turn under the pool's rate limit would come after its deadline.
+    RateLimited,
+    /// The pool has `max_concurrent` attempts in flight, and no slot came free within `max_queue_ms`.
+    BulkheadFull,
 }
 
 impl StopReason {
@@ -49,6 +55,9 @@ impl StopReason {
             Self::BudgetExhausted => "budget_exhausted",
             Self::Shed => "shed",
             Self::Repeated => "repeated",
+            Self::CircuitOpen => "circuit_open",
+            Self::RateLimited => "rate_limited",
+            Self::BulkheadFull => "bulkhead_full",
         }
     }
 }
@@ -137,13 +146,23 @@ pub struct Outcome {
     pub status: Option<u16>,
     /// What went wrong in the last attempt, if it got no whole response.
     pub failure: Option<FailureKind>,
-    /// How long the server's last answer asked the client to stay away.
+    /// How long the server's last answer asked the client to stay away or, after a local refusal, how long
+    /// until it is worth trying again.
     pub retry_after: Option<Duration>,
     /// False only if the server provably did not act on the request.
     pub may_have_been_processed: bool,
 }
 
 impl Outcome {
+    /// For hosts: whether to run the app's fallback. A final answer, such as a 404, is no reason to.
+    pub fn wants_fallback(&self) -> bool {
+        match self.stop {
+            StopReason::Success | StopReason::Cancelled => false,
+            StopReason::NotRetryable => self.failure.is_some(),
+            _ => true,
+        }
+    }
+
     pub(crate) fn unsent(stop: StopReason) -> Self {
         Self {
             stop,

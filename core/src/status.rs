@@ -1,10 +1,11 @@
-//! What a client knows of its config.
+//! What a client knows of its config and its pools.
 
+use std::fmt;
 use std::time::Duration;
 
 use crate::DocumentError;
 
-/// A snapshot of a client's remote config.
+/// A snapshot of a client's remote config and its pools.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Status {
@@ -16,6 +17,52 @@ pub struct Status {
     pub last_error: Option<FetchError>,
     /// The throttles that apply to this install now. Each may be limited to some calls.
     pub throttles: Vec<ActiveThrottle>,
+    /// The pools that have calls in them, or whose breaker is not closed.
+    pub pools: Vec<PoolStatus>,
+}
+
+/// A pool that is not at rest.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PoolStatus {
+    /// Its name, which is an origin unless the policy gave it one.
+    pub name: String,
+    /// Closed, if it has no breaker.
+    pub breaker: BreakerState,
+    /// Attempts that have been sent and have not ended.
+    pub in_flight: u64,
+    /// Calls that are waiting for the rate limit or for a slot.
+    pub waiting: u64,
+}
+
+/// What a circuit breaker is doing.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum BreakerState {
+    /// Calls are sent.
+    #[default]
+    Closed,
+    /// Calls are refused unsent.
+    Open,
+    /// A few are sent, to find out whether the pool is back.
+    HalfOpen,
+}
+
+impl BreakerState {
+    /// The name that every runtime uses, such as `half_open`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Closed => "closed",
+            Self::Open => "open",
+            Self::HalfOpen => "half_open",
+        }
+    }
+}
+
+impl fmt::Display for BreakerState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
 }
 
 /// A throttle in force.

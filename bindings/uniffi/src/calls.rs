@@ -9,7 +9,7 @@ use teto::native::clock;
 use teto::{StopReason, Verdict};
 
 use crate::input::{CallOptions, Failure, status_code};
-use crate::output::{Event, Turn, short};
+use crate::output::{Event, PoolNews, Turn, short};
 use crate::{Engine, Fault, Result, head, lock};
 
 /// It has a row for each call that the app is waiting on, and no other.
@@ -19,6 +19,19 @@ pub struct Running {
     call: Call,
     head: Vec<u8>,
     verdict: Option<Verdict>,
+    /// For its next turn.
+    news: Option<PoolNews>,
+}
+
+impl Running {
+    fn gather_news(&mut self) {
+        for id in self.call.take_woken() {
+            self.news.get_or_insert_default().woken.push(id.cast_signed());
+        }
+        for event in Event::all(self.call.take_pool_events()) {
+            self.news.get_or_insert_default().events.push(event);
+        }
+    }
 }
 
 /// For one id, use these from one thread at a time.
@@ -31,9 +44,10 @@ impl Engine {
 
     pub fn begin_with(&self, id: i64, head: &[u8], replayable: bool, options: CallOptions) -> Result<Turn> {
         let options = options.for_engine()?;
-        let call =
+        let mut call =
             head::with_request(head, replayable, |request| self.core.begin(request, options, clock::now()))?;
-        Ok(self.step(id, Box::new(Running { call, head: head.to_vec(), verdict: None })))
+        call.set_id(id.cast_unsigned());
+        Ok(self.step(id, Box::new(Running { call, head: head.to_vec(), verdict: None, news: None })))
     }
 
     /// Follows `Wait`, and `answered`.
@@ -61,7 +75,7 @@ impl Engine {
     /// Follows `Send`. `headers` has a `name:value` line for each.
     ///
     /// Returns 0 if the package should say `next`. Any other number spares it that crossing: the call has
-    /// stopped as `success` after so many attempts, with this status, no hint and no event to deliver.
+    /// stopped as `success` after so many attempts, with this status, no hint and nothing to pass on.
     pub fn answered(
         &self,
         id: i64,
@@ -73,12 +87,11 @@ impl Engine {
         let headers = |name: &str| head::lookup(headers, name);
         let mut report = Report::answered(Answer::new(status_code(status), &headers, body));
         report.redirected = redirected;
-        let running = self.report(id, report)?;
-        match running
-            .call
-            .outcome()
-            .filter(|outcome| outcome.stop == StopReason::Success && !self.call_events)
-        {
+        let mut running = self.report(id, report)?;
+        running.gather_news();
+        match running.call.outcome().filter(|outcome| {
+            outcome.stop == StopReason::Success && !self.call_events && running.news.is_none()
+        }) {
             Some(outcome) => {
                 self.wake_if_asked();
                 Ok(short(outcome.attempts))
@@ -126,10 +139,12 @@ impl Engine {
     fn step(&self, id: i64, mut running: Box<Running>) -> Turn {
         let step = running.call.next(clock::now());
         let event = running.call.take_event().filter(|_| self.call_events).and_then(Event::of);
+        running.gather_news();
+        let pool = running.news.take();
         if !matches!(step, engine::Step::Stop(_)) {
             lock(&self.calls).insert(id, running);
         }
         self.wake_if_asked();
-        Turn { step: step.into(), event }
+        Turn { step: step.into(), event, pool }
     }
 }

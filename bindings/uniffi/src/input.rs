@@ -50,6 +50,8 @@ pub struct CallOptions {
     pub idempotent: bool,
     pub generate_idempotency_key: bool,
     pub bypass: bool,
+    /// From `deadline_after` or `deadline_announced`.
+    pub within: Option<i64>,
 }
 
 /// An attempt that got no whole response.
@@ -120,7 +122,7 @@ impl CallOptions {
     pub fn for_engine(self) -> Result<teto::CallOptions> {
         use teto::CallOptions as Options;
 
-        let mut options = Options::new();
+        let mut options = Options::new().within(self.within.map(crate::deadline::for_engine));
         if let Some(attempts) = self.max_attempts {
             options = options.max_attempts(attempts.clamp(0, u32::MAX.into()) as u32);
         }

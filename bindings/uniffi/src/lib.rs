@@ -17,6 +17,7 @@
 
 mod background;
 mod calls;
+mod deadline;
 mod engine;
 mod head;
 mod input;

@@ -6,11 +6,21 @@ use teto::engine;
 
 use crate::{Result, head};
 
-/// A step, and the event that came with it. Deliver the event first.
+/// A step, and what came with it. Pass on `pool`, then the event, and then obey the step.
 #[derive(uniffi::Record)]
 pub struct Turn {
     pub step: Step,
     pub event: Option<Event>,
+    /// Nearly always absent.
+    pub pool: Option<PoolNews>,
+}
+
+/// What a call has changed for the others in its pool.
+#[derive(Debug, Default, uniffi::Record)]
+pub struct PoolNews {
+    /// The ids of calls to wake, even those that have not fallen asleep yet.
+    pub woken: Vec<i64>,
+    pub events: Vec<Event>,
 }
 
 /// As `teto::engine::Step`. Times are cut to 24 days, which every platform's timers can hold.
@@ -18,7 +28,7 @@ pub struct Turn {
 pub enum Step {
     /// Make one attempt with these `name:value` lines set, then say `answered` or `failed`.
     Send { number: i32, headers: String, timeout_ms: i32, connect_timeout_ms: i32 },
-    /// Sleep this long, or until a config fetch ends, then say `next`.
+    /// Sleep this long, or until a config fetch ends or the call is woken, then say `next`.
     Wait { ms: i32 },
     /// Say `identify`.
     Identify,
@@ -35,6 +45,7 @@ pub struct Outcome {
     pub failure: Option<String>,
     pub retry_after_ms: Option<i64>,
     pub may_have_been_processed: bool,
+    pub wants_fallback: bool,
 }
 
 /// As `teto::Event`. `text` is a line for a log.
@@ -65,6 +76,11 @@ pub enum Event {
     StorageTrouble {
         text: String,
     },
+    Breaker {
+        text: String,
+        pool: String,
+        state: String,
+    },
 }
 
 #[derive(Debug, uniffi::Record)]
@@ -82,6 +98,15 @@ pub struct Status {
     pub age_ms: Option<i64>,
     pub last_error: Option<String>,
     pub throttles: Vec<Throttle>,
+    pub pools: Vec<Pool>,
+}
+
+#[derive(uniffi::Record)]
+pub struct Pool {
+    pub name: String,
+    pub breaker: String,
+    pub in_flight: i32,
+    pub waiting: i32,
 }
 
 #[derive(uniffi::Record)]
@@ -140,7 +165,7 @@ pub fn long(number: impl TryInto<i64>) -> i64 {
 }
 
 /// Cut to a century, which every platform's duration type can hold and add to a date.
-fn millis(duration: Duration) -> i64 {
+pub fn millis(duration: Duration) -> i64 {
     long(duration.as_millis()).min(100 * 365 * 24 * 3_600_000)
 }
 
@@ -170,6 +195,7 @@ impl From<teto::Outcome> for Outcome {
             failure: outcome.failure.map(|kind| kind.as_str().to_owned()),
             retry_after_ms: outcome.retry_after.map(millis),
             may_have_been_processed: outcome.may_have_been_processed,
+            wants_fallback: outcome.wants_fallback(),
         }
     }
 }
@@ -196,6 +222,9 @@ impl Event {
                 Self::ConfigRefused { text, reason: error.to_string() }
             }
             teto::Event::StorageTrouble { .. } => Self::StorageTrouble { text },
+            teto::Event::Breaker { pool, state, .. } => {
+                Self::Breaker { text, pool, state: state.as_str().to_owned() }
+            }
             _ => return None,
         })
     }
@@ -227,7 +256,14 @@ impl From<teto::Status> for Status {
                 .collect(),
             remaining_ms: millis(throttle.remaining),
         });
+        let pools = status.pools.into_iter().map(|pool| Pool {
+            name: pool.name,
+            breaker: pool.breaker.as_str().to_owned(),
+            in_flight: short(pool.in_flight),
+            waiting: short(pool.waiting),
+        });
         Self {
+            pools: pools.collect(),
             revision: status.revision.map(long),
             age_ms: status.age.map(millis),
             last_error: status.last_error.map(|error| error.to_string()),

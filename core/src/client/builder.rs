@@ -182,6 +182,7 @@ impl ClientBuilder {
         self.observer.emit(store.iter().flat_map(Store::restore));
         Ok(Client(Arc::new(Inner {
             background: Background::start(&engine, &self.observer, fetcher, store)?,
+            wakeups: Default::default(),
             engine,
             http,
             base_url,

@@ -8,6 +8,7 @@ use tracing::Instrument;
 
 use super::error::What;
 use super::transport::{Transport, in_time};
+use super::wakeups::Wakeup;
 use super::{
     Attempt, AttemptResult, BoxError, Client, Error, Failure, Inner, Reply, clock, header_text, observe,
 };
@@ -41,15 +42,9 @@ pub(super) async fn drive<T: Transport>(
     let replayable = request.body().is_none_or(|body| body.as_bytes().is_some());
     let use_hooks = !options.is_bypass();
     let call = described(&request, replayable, |request| client.engine.begin(request, options, clock::now()));
-    let mut run = Run {
-        client,
-        call: call.map_err(Error::invalid)?,
-        request,
-        replayable,
-        use_hooks,
-        last: None,
-        cause: None,
-    };
+    let (mut call, wakeup) = (call.map_err(Error::invalid)?, client.wakeups.register());
+    call.set_id(wakeup.id());
+    let mut run = Run { client, call, wakeup, request, replayable, use_hooks, last: None, cause: None };
 
     let span = observe::call_span(run.call.info());
     let steps = async {
@@ -83,6 +78,7 @@ fn described<T>(
 struct Run<'a, T> {
     client: &'a Inner,
     call: Call,
+    wakeup: Wakeup<'a>,
     request: reqwest::Request,
     replayable: bool,
     use_hooks: bool,
@@ -103,6 +99,7 @@ impl<T> Run<'_, T> {
                 Step::Wait(ms) => tokio::select! {
                     () = sleep(clock::duration(ms)) => {}
                     () = fetch_ended => {}
+                    () = self.wakeup.woken() => {}
                 },
                 Step::Send(planned) => {
                     let span = observe::attempt_span(planned.number);
@@ -200,6 +197,8 @@ impl<T> Run<'_, T> {
 
     fn pass_on_news(&mut self) {
         self.client.background.wake_if_asked();
+        self.client.wakeups.wake(&self.call.take_woken());
+        self.client.observer.emit(self.call.take_pool_events());
         self.client.observer.emit(self.call.take_event());
     }
 }

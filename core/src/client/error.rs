@@ -42,6 +42,10 @@ impl Error {
         Self(Box::new(Details { what: What::Invalid, call: None, outcome, source: Some(source.into()) }))
     }
 
+    pub(super) fn call(&self) -> Option<&CallInfo> {
+        self.0.call.as_ref()
+    }
+
     /// How the call ended: why it stopped, its attempts, and whether it may have been processed.
     pub fn outcome(&self) -> &Outcome {
         &self.0.outcome

@@ -14,6 +14,7 @@ mod observe;
 mod request;
 mod response;
 mod transport;
+mod wakeups;
 
 use std::fmt;
 use std::sync::Arc;
@@ -56,6 +57,7 @@ struct Inner {
     signer: Option<Box<Signer>>,
     observer: Observer,
     background: Background,
+    wakeups: wakeups::Wakeups,
 }
 
 impl Client {

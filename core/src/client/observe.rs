@@ -23,7 +23,7 @@ impl Observer {
         match &event {
             Event::Retry { .. } | Event::Stop { .. } => tracing::debug!(target: "teto", "{event}"),
             Event::ConfigApplied { .. } => tracing::info!(target: "teto", "{event}"),
-            Event::ConfigRefused { .. } | Event::StorageTrouble { .. } => {
+            Event::ConfigRefused { .. } | Event::StorageTrouble { .. } | Event::Breaker { .. } => {
                 tracing::warn!(target: "teto", "{event}")
             }
         }
@@ -59,6 +59,7 @@ fn count(event: &Event) {
         Event::ConfigApplied { .. } => counter!("teto_config_total", "result" => "applied"),
         Event::ConfigRefused { .. } => counter!("teto_config_total", "result" => "refused"),
         Event::StorageTrouble { .. } => counter!("teto_storage_errors_total"),
+        Event::Breaker { state, .. } => counter!("teto_breaker_changes_total", "to" => state.as_str()),
     }
     .increment(1);
 }

@@ -16,6 +16,7 @@ pub struct Response {
     inner: reqwest::Response,
     ending: Ending,
     failure_cause: Option<BoxError>,
+    is_fallback: bool,
 }
 
 struct Ending {
@@ -31,7 +32,34 @@ impl Ending {
 
 impl Response {
     pub(super) fn new(Finished { reply, call, outcome, cause }: Finished<Received>) -> Self {
-        Self { inner: reply.into_response(), ending: Ending { call, outcome }, failure_cause: cause }
+        Self {
+            inner: reply.into_response(),
+            ending: Ending { call, outcome },
+            failure_cause: cause,
+            is_fallback: false,
+        }
+    }
+
+    pub(super) fn substitute(
+        response: http::Response<impl Into<reqwest::Body>>,
+        call: CallInfo,
+        outcome: Outcome,
+    ) -> Self {
+        Self {
+            inner: response.into(),
+            ending: Ending { call, outcome },
+            failure_cause: None,
+            is_fallback: true,
+        }
+    }
+
+    pub(super) fn call(&self) -> &CallInfo {
+        &self.ending.call
+    }
+
+    /// Whether this came from [a fallback](super::RequestBuilder::send_or_else). The outcome is still the call's own.
+    pub fn is_fallback(&self) -> bool {
+        self.is_fallback
     }
 
     /// Why the call stopped, its attempts, and the server's wait hint.

@@ -6,7 +6,7 @@ use super::Settings;
 use crate::json::Value;
 use crate::policy::read::{self, Author};
 use crate::reader::{Problem, Reader};
-use crate::{CallOptions, Priority, SetupError};
+use crate::{CallOptions, Deadline, Priority, SetupError};
 
 /// For the bindings. It is not part of the stable API.
 #[doc(hidden)]
@@ -59,6 +59,7 @@ impl CallOptions {
         let names = [
             "max_attempts",
             "deadline_ms",
+            "within",
             "attempt_timeout_ms",
             "operation",
             "priority",
@@ -71,6 +72,7 @@ impl CallOptions {
         read_table(json, &names, &mut |reader, name, value| match name {
             "max_attempts" => options.max_attempts = reader.whole_number(value).map(|most| most as u32),
             "deadline_ms" => options.deadline_ms = millis(reader, value),
+            "within" => options.within = millis(reader, value).map(Deadline::at_steady_ms),
             "attempt_timeout_ms" => options.attempt_timeout_ms = millis(reader, value),
             "operation" => options.operation = text(reader, value),
             "priority" => match reader.text(value).map(str::parse) {

@@ -13,6 +13,8 @@ mod error_body;
 pub(crate) mod explain;
 mod from_json;
 mod hint;
+mod pool;
+mod refusals;
 mod repeats;
 mod resolve;
 mod settings;
@@ -34,6 +36,8 @@ pub use self::call::Call;
 pub use self::config::{Fetch, FetchStep, RefreshTicket};
 use self::config::{Live, Schedule};
 pub use self::error_body::{PEEK_BYTES, wants_more_of_error_body};
+use self::pool::Pools;
+use self::refusals::Refusals;
 pub use self::repeats::Identity;
 use self::repeats::Repeats;
 pub use self::settings::Settings;
@@ -63,8 +67,8 @@ pub struct Now {
 /// **At start**, read each of [`records`](Self::records) and hand it to [`restore`](Self::restore).
 ///
 /// **For each call**, [`begin`](Self::begin) it and obey [`Call::next`] until it says stop. After each
-/// step, deliver [`Call::take_event`], and wake the two background loops if
-/// [`take_wake`](Self::take_wake) says so.
+/// step, and after a cancel, wake the calls in [`Call::take_woken`], deliver [`Call::take_pool_events`] and
+/// [`Call::take_event`], and wake the two background loops if [`take_wake`](Self::take_wake) says so.
 ///
 /// **The fetch loop** obeys [`next_fetch`](Self::next_fetch) and reports to [`fetched`](Self::fetched) or
 /// [`fetch_failed`](Self::fetch_failed). After each report it wakes the storage loop, every call that is
@@ -90,6 +94,8 @@ struct State {
     random: Xoshiro256PlusPlus,
     keys: stamp::KeyMaker,
     budgets: Budgets,
+    pools: Pools,
+    refusals: Refusals,
     repeats: Repeats,
     schedule: Schedule,
     unsaved: Unsaved,
@@ -111,7 +117,8 @@ impl Engine {
         Ok(Self::assemble(Arc::new(setup), live, seed))
     }
 
-    /// The engine for a forked child: the same install, document and budgets, with jitter and keys of its own.
+    /// The engine for a forked child: the same install, document and budgets, with jitter, keys,
+    /// breakers and limits of its own.
     ///
     /// It waits for no lock, since a thread that the fork left behind may hold one for ever. For that reason
     /// the child must not use this engine again, or drop its calls.
@@ -131,6 +138,8 @@ impl Engine {
             random: Xoshiro256PlusPlus::seed_from_u64(digest::number(&[b"jitter", &seed])),
             keys: stamp::KeyMaker::new(seed),
             budgets: Budgets::default(),
+            pools: Pools::default(),
+            refusals: Refusals::default(),
             repeats: Repeats::default(),
             schedule: Schedule::default(),
             unsaved: Unsaved::default(),

@@ -107,6 +107,10 @@ pub(super) fn resolve(
 
     let held = live.held.as_ref().filter(|_| setup.governs(call.location));
     if let Some(held) = held {
+        // A large burst would undo the app's rate, so the default one is then a bound too.
+        if policy.layer(Field::RateBurst) == Layer::Default {
+            policy.set(Field::RateBurst, policy.number(Field::RateBurst), policy.layer(Field::RatePerSecond));
+        }
         let (bounds, own_min_version) = (policy.values, policy.min_version.clone());
         policy.apply(&held.document().policy, Layer::Document, Some(&bounds));
         for (index, rule) in live.document_rules().filter(|(_, rule)| rule.when.matches_call(call)) {

@@ -41,8 +41,8 @@ impl fmt::Debug for Request<'_> {
 pub enum Step {
     /// Make this attempt and [`report`](super::Call::report) how it went.
     Send(Attempt),
-    /// Sleep for this many milliseconds, or until the host wakes its waiting calls, as it does when a config
-    /// fetch ends.
+    /// Sleep for this many milliseconds, or until a config fetch ends, or until another call's
+    /// [`take_woken`](super::Call::take_woken) names this one.
     Wait(u64),
     /// [`identify`](super::Call::identify) the request, so that repeats can be recognised. It is asked at
     /// most once, and only when it may matter, because it means hashing the body.

@@ -117,7 +117,7 @@ impl Field {
             spec(MaxConcurrent,         "max_concurrent",          Whole,    NONE,    Lower,   (1.0, ANY),    (1.0, ANY)),
             spec(MaxQueue,              "max_queue_ms",            Whole,    0.0,     Neither, (0.0, ANY),    (0.0, ANY)),
             spec(RatePerSecond,         "rate_limit.per_second",   Fraction, NONE,    Lower,   (0.001, ANY),  (0.001, ANY)),
-            spec(RateBurst,             "rate_limit.burst",        Whole,    NONE,    Lower,   (1.0, ANY),    (1.0, ANY)),
+            spec(RateBurst,             "rate_limit.burst",        Whole,    1.0,     Lower,   (1.0, ANY),    (1.0, ANY)),
         ]
     };
 

@@ -119,7 +119,67 @@ impl Policy {
         self.with(Field::BudgetRatio, ratio)
     }
 
-    /// Names the budget and the repeats that calls share. By default each origin has its own.
+    /// Whether a pool that is failing or slow is left alone for a while. Default false.
+    pub fn breaker_enabled(self, enabled: bool) -> Self {
+        self.with(Field::BreakerEnabled, enabled.into())
+    }
+
+    /// How many of the latest attempts the breaker judges. Default 20.
+    pub fn breaker_window(self, attempts: u32) -> Self {
+        self.with(Field::BreakerWindow, attempts.into())
+    }
+
+    /// How many it must have seen before it opens. Default 10.
+    pub fn breaker_min_calls(self, attempts: u32) -> Self {
+        self.with(Field::BreakerMinCalls, attempts.into())
+    }
+
+    /// The share of retryable failures that opens it. Default 50.
+    pub fn breaker_failure_percent(self, percent: f64) -> Self {
+        self.with(Field::BreakerFailurePercent, percent)
+    }
+
+    /// An attempt that takes longer than this is slow. By default none is.
+    pub fn breaker_slow(self, time: Duration) -> Self {
+        self.with_time(Field::BreakerSlow, time)
+    }
+
+    /// The share of slow attempts that opens it. Default 50.
+    pub fn breaker_slow_percent(self, percent: f64) -> Self {
+        self.with(Field::BreakerSlowPercent, percent)
+    }
+
+    /// How long it stays open, plus up to 20%. Default 15 s.
+    pub fn breaker_open(self, time: Duration) -> Self {
+        self.with_time(Field::BreakerOpen, time)
+    }
+
+    /// How many attempts must then succeed for it to close. Default 3.
+    pub fn breaker_probes(self, attempts: u32) -> Self {
+        self.with(Field::BreakerProbes, attempts.into())
+    }
+
+    /// The most attempts in flight in one pool. By default there is no limit.
+    pub fn max_concurrent(self, attempts: u32) -> Self {
+        self.with(Field::MaxConcurrent, attempts.into())
+    }
+
+    /// How long an attempt may wait for one of those slots. Default 0.
+    pub fn max_queue(self, time: Duration) -> Self {
+        self.with_time(Field::MaxQueue, time)
+    }
+
+    /// The most attempts a second in one pool. A call waits its turn if that fits its deadline.
+    pub fn rate_limit_per_second(self, attempts: f64) -> Self {
+        self.with(Field::RatePerSecond, attempts)
+    }
+
+    /// How many may go at once after a quiet spell. Default 1, which spaces them evenly.
+    pub fn rate_limit_burst(self, attempts: u32) -> Self {
+        self.with(Field::RateBurst, attempts.into())
+    }
+
+    /// Names the budget, breaker, limits and repeats that calls share. By default each origin has its own.
     pub fn pool(mut self, name: impl AsRef<str>) -> Self {
         self.pool = Some(name.as_ref().into());
         self

@@ -2,8 +2,8 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use crate::SetupError;
 use crate::time::millis;
+use crate::{Deadline, SetupError};
 
 /// How much a call matters when load has to be shed.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -54,6 +54,7 @@ impl FromStr for Priority {
 pub struct CallOptions {
     pub(crate) max_attempts: Option<u32>,
     pub(crate) deadline_ms: Option<u64>,
+    pub(crate) within: Option<Deadline>,
     pub(crate) attempt_timeout_ms: Option<u64>,
     pub(crate) operation: Option<String>,
     pub(crate) priority: Priority,
@@ -77,6 +78,11 @@ impl CallOptions {
     /// Replaces the policy's time for the whole call.
     pub fn deadline(self, deadline: Duration) -> Self {
         Self { deadline_ms: Some(millis(deadline)), ..self }
+    }
+
+    /// Ends the call by this moment, if that is before its own deadline. `None` changes nothing.
+    pub fn within(self, deadline: impl Into<Option<Deadline>>) -> Self {
+        Self { within: self.within.into_iter().chain(deadline.into()).min(), ..self }
     }
 
     /// Replaces the policy's time for one attempt.

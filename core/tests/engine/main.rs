@@ -2,10 +2,12 @@
 
 mod budget;
 mod calls;
+mod crowd;
 mod documents;
 mod fetching;
 mod fleet;
 mod layers;
+mod pools;
 mod properties;
 mod repeats;
 mod rig;

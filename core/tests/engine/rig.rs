@@ -257,6 +257,7 @@ impl Rig {
     /// The next step that is not about identity.
     pub fn step(&mut self, call: &mut Call) -> Step {
         let step = call.next(self.now());
+        self.events.extend(call.take_pool_events());
         self.events.extend(call.take_event());
         if let Step::Identify = step {
             let url = format!("{}{}", call.info().origin(), call.info().path());

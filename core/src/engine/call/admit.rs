@@ -1,7 +1,5 @@
 //! Whether a call is sent at all.
 
-use std::time::Duration;
-
 use super::{Call, Context, Decision};
 use crate::StopReason;
 use crate::engine::repeats::{GaveUp, Identity};
@@ -13,10 +11,11 @@ impl Call {
     pub(super) fn admit(&mut self, context: &mut Context<'_>) -> Decision {
         let policy = context.policy;
         if let Some((_, layer)) = policy.min_version.as_ref().filter(|_| self.is_outdated(policy)) {
-            return self.refuse(StopReason::UpgradeRequired, *layer, context);
+            return self.refuse(StopReason::UpgradeRequired, *layer, 0, context);
         }
         if self.is_shed(policy) {
-            return self.refuse(StopReason::Shed, policy.layer(Field::ShedPercent), context);
+            let by = policy.layer(Field::ShedPercent);
+            return self.refuse(StopReason::Shed, by, self.shedding_ms(by, context), context);
         }
         if context.now.steady_ms >= context.deadline {
             return Decision::Stop(StopReason::Deadline);
@@ -32,8 +31,25 @@ impl Call {
     }
 
     /// The document may have changed its mind, so a refusal that comes from it waits for a fresh one.
-    fn refuse(&mut self, reason: StopReason, by: Layer, context: &mut Context<'_>) -> Decision {
-        by.is_remote().then(|| self.wait_for_config(context)).flatten().unwrap_or(Decision::Stop(reason))
+    pub(super) fn refuse(
+        &mut self,
+        reason: StopReason,
+        by: Layer,
+        retry_after_ms: u64,
+        context: &mut Context<'_>,
+    ) -> Decision {
+        by.is_remote().then(|| self.wait_for_config(context)).flatten().unwrap_or_else(|| {
+            self.advise(retry_after_ms, context.now.steady_ms);
+            Decision::Stop(reason)
+        })
+    }
+
+    /// Until the throttle ends, or until the next poll, which may find it lifted.
+    fn shedding_ms(&self, by: Layer, context: &Context<'_>) -> u64 {
+        let mut throttles = context.live.throttles(context.now.unix_ms);
+        let left_ms =
+            throttles.find(|active| by == Layer::Throttle(active.index)).map_or(0, |it| it.remaining_ms);
+        left_ms.min(context.live.interval_ms(&self.engine.0.setup))
     }
 
     /// Nothing is taken until the repeat is sent, and each time it wakes it is judged again.
@@ -47,11 +63,12 @@ impl Call {
         let allowed = Self::cap_reached(&earlier.lineage, context.policy).is_none()
             && self.can_pay(earlier.free_retry, context);
         let Some(due) = due.filter(|_| allowed) else {
+            let window_ends = earlier.at.saturating_add(context.policy.whole(Field::RepeatWindow));
+            let worth_trying_at = earlier.not_before.max(if allowed { 0 } else { window_ends });
+            let by = context.policy.layer(Field::RepeatWindow);
             let decision =
-                self.refuse(StopReason::Repeated, context.policy.layer(Field::RepeatWindow), context);
+                self.refuse(StopReason::Repeated, by, worth_trying_at.saturating_sub(now_ms), context);
             if matches!(decision, Decision::Stop(_)) {
-                let hint_ms = earlier.not_before.checked_sub(now_ms).filter(|&ms| ms > 0);
-                self.outcome.retry_after = hint_ms.map(Duration::from_millis);
                 self.lineage = earlier.lineage;
             }
             return decision;

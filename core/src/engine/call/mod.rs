@@ -1,18 +1,21 @@
 //! One call, from its first step to its stop. This is the one place where the engine's parts meet.
 //!
-//! `admit` decides whether a call is sent at all, and `retry` whether it is sent again. Both end in
-//! [`Call::send`], so a defence that every attempt must pass belongs there.
+//! `admit` decides whether a call is sent at all, and `retry` whether it is sent again. What either would send
+//! must then pass `defend`, so no retry goes around a pool's limits.
 
 mod admit;
+mod defend;
 mod retry;
 
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use self::defend::Ended;
 use self::retry::Failed;
 use super::classify::{Safety, classify, is_idempotent};
 use super::config::{Gate, Live};
+use super::pool::Hold;
 use super::repeats::{GaveUp, Identity, Lineage};
 use super::resolve::{Effective, resolve};
 use super::settings::NOT_A_URL;
@@ -51,13 +54,28 @@ pub struct Call {
     gate: Option<Gate>,
     /// The pool whose budget has paid for a retry that is not sent yet.
     paid_by: Option<String>,
+    /// Its place in its pool: in a line, or in flight.
+    hold: Option<Hold>,
+    /// The last step left it in a line.
+    is_in_line: bool,
+    id: u64,
+    woken: Vec<u64>,
+    pool_events: Vec<Event>,
     event: Option<Event>,
 }
 
 enum Phase {
     Unsent,
-    InFlight { policy: Box<Effective>, deadline: u64 },
+    InFlight {
+        policy: Box<Effective>,
+        deadline: u64,
+    },
     Failed(Failed),
+    /// It has been refused unsent, and the caller is not told until then.
+    Refused {
+        reason: StopReason,
+        until: u64,
+    },
     Stopped,
 }
 
@@ -115,6 +133,11 @@ impl Call {
             continues: None,
             gate: None,
             paid_by: None,
+            hold: None,
+            is_in_line: false,
+            id: 0,
+            woken: Vec::new(),
+            pool_events: Vec::new(),
             event: None,
             engine,
             options,
@@ -124,6 +147,11 @@ impl Call {
     /// Names the call.
     pub fn info(&self) -> &CallInfo {
         &self.info
+    }
+
+    /// Gives the call the id by which [`take_woken`](Self::take_woken) names it. Do it before the first step.
+    pub fn set_id(&mut self, id: u64) {
+        self.id = id;
     }
 
     /// How the call ended, once it has.
@@ -141,6 +169,9 @@ impl Call {
             return Step::Stop(outcome);
         }
         let engine = self.engine.clone();
+        if let Phase::Refused { reason, until } = self.phase {
+            return self.stop_at(reason, until, &mut engine.lock(), now);
+        }
         let (live, policy, mut state) = loop {
             let live = engine.0.live.load();
             let policy = Box::new(resolve(&engine.0.setup, &live, self.target(), &self.options, now.unix_ms));
@@ -151,7 +182,10 @@ impl Call {
             }
         };
         if self.options.bypass {
-            return Step::Send(self.send_untouched(policy));
+            return match self.inherited_deadline().saturating_sub(now.steady_ms) {
+                0 => Step::Stop(self.stop(StopReason::Deadline, &mut state)),
+                left_ms => Step::Send(self.send_untouched(policy, left_ms)),
+            };
         }
         let may_give_up = matches!(self.phase, Phase::Failed(_)) && self.news_on_its_way(&state).is_some();
         if self.identity.is_none() && (policy.is_on(Field::RepeatWindow) || may_give_up) {
@@ -160,15 +194,16 @@ impl Call {
             return Step::Identify;
         }
 
-        let deadline = self.began.saturating_add(policy.whole(Field::Deadline));
+        let deadline =
+            self.began.saturating_add(policy.whole(Field::Deadline)).min(self.inherited_deadline());
         let mut context = Context { now, deadline, policy: &policy, live: &live, state: &mut state };
-        let decision = match self.phase {
-            Phase::Failed(failed) => self.retry(failed, &mut context),
-            _ => self.admit(&mut context),
-        };
-        match decision {
+        match self.decide(&mut context) {
             Decision::WaitUntil(time) => Step::Wait(time.saturating_sub(now.steady_ms)),
-            Decision::Stop(reason) => Step::Stop(self.stop(reason, &mut state)),
+            Decision::Stop(reason) => {
+                let pause_ms =
+                    if self.outcome.attempts == 0 { state.refusals.pause_ms(now.steady_ms) } else { 0 };
+                self.stop_at(reason, now.steady_ms.saturating_add(pause_ms), &mut state, now)
+            }
             Decision::Send => {
                 let attempt = self.send(&mut context);
                 self.phase = Phase::InFlight { policy, deadline };
@@ -184,7 +219,11 @@ impl Call {
 
     /// Answers [`Step::Send`].
     pub fn report(&mut self, report: &Report<'_>, now: Now) {
-        let Phase::InFlight { policy, deadline } = &self.phase else { return };
+        let (policy, deadline) = match std::mem::replace(&mut self.phase, Phase::Unsent) {
+            Phase::InFlight { policy, deadline } => (policy, deadline),
+            other => return self.phase = other,
+        };
+        let policy = &*policy;
         let engine = self.engine.clone();
         let live = engine.0.live.load();
         let classified = classify(report, self.safety, self.lineage.number > 1, now.unix_ms);
@@ -205,6 +244,10 @@ impl Call {
             self.stop(success.unwrap_or(StopReason::NotRetryable), &mut state);
             return;
         }
+        let timed_out = report.failure == Some(FailureKind::Timeout);
+        let cut_by_deadline = timed_out && now.steady_ms.saturating_add(TIMER_SLACK_MS) >= deadline;
+        let ended = Ended { classified, was_answered: status.is_some(), cut_by_deadline };
+        self.settle(&ended, policy, &mut state, now.steady_ms);
         if self.governed {
             let is_behind =
                 announced.is_some_and(|header| engine.note_announced(&header, &mut state, &live, now));
@@ -213,12 +256,11 @@ impl Call {
             }
         }
         let Some(reason) = classified.finished else {
-            let timed_out = report.failure == Some(FailureKind::Timeout);
             self.phase = Phase::Failed(Failed {
                 at: now.steady_ms,
                 status,
                 classified,
-                cut_by_deadline: timed_out && now.steady_ms.saturating_add(TIMER_SLACK_MS) >= *deadline,
+                cut_by_deadline,
                 wait_roll: state.roll(),
                 planned: false,
             });
@@ -238,7 +280,7 @@ impl Call {
         match self.phase {
             Phase::Stopped => return self.outcome,
             Phase::InFlight { .. } => self.lineage.may_have_been_processed = true,
-            Phase::Unsent | Phase::Failed(_) => {}
+            Phase::Unsent | Phase::Failed(_) | Phase::Refused { .. } => {}
         }
         self.stop(StopReason::Cancelled, &mut self.engine.clone().lock())
     }
@@ -246,6 +288,55 @@ impl Call {
     /// The event that the last step caused, if any.
     pub fn take_event(&mut self) -> Option<Event> {
         self.event.take()
+    }
+
+    /// The changes of a breaker's state that this call has caused. They come before [`take_event`](Self::take_event).
+    pub fn take_pool_events(&mut self) -> Vec<Event> {
+        std::mem::take(&mut self.pool_events)
+    }
+
+    /// The ids of the calls that were waiting for a slot that this call has freed. Wake each, even one that has
+    /// not fallen asleep yet. A host that does not still works, but its queued calls look only once a second.
+    pub fn take_woken(&mut self) -> Vec<u64> {
+        std::mem::take(&mut self.woken)
+    }
+
+    fn inherited_deadline(&self) -> u64 {
+        self.options.within.map_or(u64::MAX, |deadline| deadline.steady_ms)
+    }
+
+    fn decide(&mut self, context: &mut Context<'_>) -> Decision {
+        let failed = if let Phase::Failed(failed) = self.phase { Some(failed) } else { None };
+        let decision = match failed {
+            Some(failed) => self.retry(failed, context),
+            None => self.admit(context),
+        };
+        let decision = match decision {
+            // Its pool says why a call that is in a line has run out of time, and when to come back.
+            Decision::Stop(StopReason::Deadline)
+                if self.is_in_line && context.now.steady_ms >= context.deadline =>
+            {
+                self.defend(context)
+            }
+            Decision::Send => self.defend(context),
+            other => {
+                self.release(context.state);
+                other
+            }
+        };
+        self.is_in_line = self.hold.is_some() && matches!(decision, Decision::WaitUntil(_));
+        if let (Decision::Stop(_), Some(failed)) = (&decision, failed) {
+            self.remember(&failed, context);
+        }
+        decision
+    }
+
+    fn stop_at(&mut self, reason: StopReason, until: u64, state: &mut State, now: Now) -> Step {
+        if now.steady_ms >= until {
+            return Step::Stop(self.stop(reason, state));
+        }
+        self.phase = Phase::Refused { reason, until };
+        Step::Wait(until - now.steady_ms)
     }
 
     fn target(&self) -> Target<'_> {
@@ -277,8 +368,12 @@ impl Call {
     }
 
     /// A bypass has no time limit but the caller's own.
-    fn send_untouched(&mut self, policy: Box<Effective>) -> Attempt {
-        let limits = [self.options.deadline_ms, self.options.attempt_timeout_ms];
+    fn send_untouched(&mut self, policy: Box<Effective>, inherited_ms: u64) -> Attempt {
+        let limits = [
+            self.options.deadline_ms,
+            self.options.attempt_timeout_ms,
+            self.options.within.map(|_| inherited_ms),
+        ];
         let timeout_ms = limits.into_iter().flatten().min().unwrap_or(u64::MAX);
         self.outcome.attempts = 1;
         self.phase = Phase::InFlight { policy, deadline: u64::MAX };
@@ -286,6 +381,7 @@ impl Call {
     }
 
     fn stop(&mut self, reason: StopReason, state: &mut State) -> Outcome {
+        self.release(state);
         if self.paid_by.take().is_some_and(|pool| state.budgets.refund(&pool)) {
             self.engine.mark_unsaved(state, Kind::Budget);
         }
@@ -315,6 +411,10 @@ impl Call {
     /// This is how the switch reaches exactly the clients that are causing a storm.
     fn wait_for_config(&mut self, context: &mut Context<'_>) -> Option<Decision> {
         let now_ms = context.now.steady_ms;
+        if self.is_in_line {
+            // It would lose its place, and a fetch that ends wakes it anyway.
+            return None;
+        }
         if self.gate.is_none() && self.governed {
             self.engine.fetch_if_stale(context.state, context.live, context.now);
             // A slow config host may take half of the time left, never all of it.

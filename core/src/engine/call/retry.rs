@@ -28,11 +28,16 @@ impl Call {
         self.share_count(context);
         let due = match self.retry_time(&failed, context) {
             Ok(due) => due,
-            Err(reason) => {
-                self.remember(&failed, context);
-                return Decision::Stop(reason);
-            }
+            Err(reason) => return Decision::Stop(reason),
         };
+        // There is no use in waiting for a retry that the breaker is sure to refuse.
+        let now_ms = context.now.steady_ms;
+        let open_until =
+            context.state.pools.open_until(context.policy.pool(self.info.origin()), context.policy);
+        if open_until > due.max(now_ms) {
+            let by = context.policy.layer(Field::BreakerEnabled);
+            return self.refuse(StopReason::CircuitOpen, by, open_until - now_ms, context);
+        }
         if !failed.planned {
             self.phase = Phase::Failed(Failed { planned: true, ..failed });
             self.pay(failed.classified.free_retry, context);
@@ -44,7 +49,7 @@ impl Call {
                 failure: self.outcome.failure,
             });
         }
-        if context.now.steady_ms < due {
+        if now_ms < due {
             // A new document may have made the wait longer, and its end deserves a fresh look.
             self.gate = None;
             return Decision::WaitUntil(due);
@@ -91,12 +96,14 @@ impl Call {
 
     pub(super) fn can_pay(&self, free: bool, context: &mut Context<'_>) -> bool {
         let pool = context.policy.pool(self.info.origin());
-        free || !context.policy.is_on(Field::BudgetEnabled)
+        free || self.paid_by.is_some()
+            || !context.policy.is_on(Field::BudgetEnabled)
             || context.state.budgets.can_pay(pool, context.policy, context.now.steady_ms)
     }
 
+    /// Once for each attempt, however often it is judged while it waits.
     pub(super) fn pay(&mut self, free: bool, context: &mut Context<'_>) {
-        if !free && context.policy.is_on(Field::BudgetEnabled) {
+        if !free && self.paid_by.is_none() && context.policy.is_on(Field::BudgetEnabled) {
             self.transfer(-1.0, context.policy, context.state, context.now);
             self.paid_by = Some(context.policy.pool(self.info.origin()).to_owned());
         }
@@ -104,7 +111,7 @@ impl Call {
 
     /// Keeps what a repeat would need. A call that is unsafe to resend is forgotten: one like it is the
     /// user's own decision, not a retry.
-    fn remember(&self, failed: &Failed, context: &mut Context<'_>) {
+    pub(super) fn remember(&self, failed: &Failed, context: &mut Context<'_>) {
         let Some(key) = self.repeat_key(context.policy) else { return };
         if !failed.classified.safe_to_resend {
             return context.state.repeats.remove(&key);

@@ -139,7 +139,7 @@ impl Engine {
             .then(|| schedule.last_error.clone().map_or(Ok(self.0.live.load().revision()), Err))
     }
 
-    /// The revision, its age, the last fetch error and the throttles in force.
+    /// The revision, its age, the last fetch error, the throttles in force and the pools that are not at rest.
     pub fn status(&self, now: Now) -> Status {
         let live = self.0.live.load();
         let throttles = live.throttles(now.unix_ms).map(|active| ActiveThrottle {
@@ -153,11 +153,13 @@ impl Engine {
                 .collect(),
             remaining: Duration::from_millis(active.remaining_ms),
         });
+        let state = self.lock();
         Status {
             revision: live.revision(),
             age: live.held.as_ref().map(|held| Duration::from_millis(held.age_ms(now.unix_ms))),
-            last_error: self.lock().schedule.last_error.clone(),
+            last_error: state.schedule.last_error.clone(),
             throttles: throttles.collect(),
+            pools: state.pools.status(now.steady_ms),
         }
     }
 

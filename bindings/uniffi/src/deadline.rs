@@ -1,0 +1,29 @@
+//! As `teto::Deadline`. It crosses as a reading of this library's own clock, which means nothing elsewhere.
+
+use teto::Deadline;
+use teto::native::clock;
+
+use crate::Result;
+use crate::output::long;
+
+/// From the `x-teto` header of a request that has just arrived.
+#[uniffi::export]
+pub fn deadline_announced(x_teto: String) -> Result<Option<i64>> {
+    Ok(Deadline::announced(&x_teto, clock::now()).map(|deadline| long(deadline.steady_ms())))
+}
+
+#[uniffi::export]
+pub fn deadline_after(ms: i64) -> Result<i64> {
+    Ok(long(clock::now().steady_ms).saturating_add(ms.max(0)))
+}
+
+/// Never below 0.
+#[uniffi::export]
+pub fn deadline_remaining_ms(deadline: i64) -> Result<i64> {
+    let left_ms = for_engine(deadline).steady_ms().saturating_sub(clock::now().steady_ms);
+    Ok(crate::output::millis(std::time::Duration::from_millis(left_ms)))
+}
+
+pub fn for_engine(deadline: i64) -> Deadline {
+    Deadline::at_steady_ms(deadline.try_into().unwrap_or(0))
+}

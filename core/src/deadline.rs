@@ -1,0 +1,88 @@
+//! A moment by which calls must have ended, such as when the caller of this service stops waiting.
+
+use crate::engine::Now;
+use crate::scan::Scan;
+
+/// The end of someone else's patience. A call that is [`within`](crate::CallOptions::within) it stops by then,
+/// or by its own deadline if that comes first.
+///
+/// It is a moment and not a length of time, so one serves all the calls that a request causes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Deadline {
+    pub(crate) steady_ms: u64,
+}
+
+impl Deadline {
+    /// For hosts: a reading of the clock in [`Now::steady_ms`].
+    pub fn at_steady_ms(steady_ms: u64) -> Self {
+        Self { steady_ms }
+    }
+
+    /// For hosts: that reading.
+    pub fn steady_ms(self) -> u64 {
+        self.steady_ms
+    }
+
+    /// For hosts: the `deadline` in the `x-teto` header of a request that arrived `now`, if it has one.
+    pub fn announced(x_teto: &str, now: Now) -> Option<Self> {
+        let (mut is_quoted, mut is_escaped, mut start, mut least) = (false, false, 0, None::<u64>);
+        for (at, byte) in x_teto.bytes().chain(*b",").enumerate() {
+            if byte == b',' && !is_quoted {
+                let member = x_teto.get(start..at).unwrap_or_default();
+                // Of several, the least: trusting the header must never make a call last longer.
+                least = deadline_in(member).map(|ms| ms.min(least.unwrap_or(ms))).or(least);
+                start = at + 1;
+            }
+            is_quoted ^= byte == b'"' && !is_escaped;
+            is_escaped = is_quoted && byte == b'\\' && !is_escaped;
+        }
+        Some(Self { steady_ms: now.steady_ms.saturating_add(least?) })
+    }
+}
+
+fn deadline_in(member: &str) -> Option<u64> {
+    member.trim_ascii().strip_prefix("deadline=")?.up_to(b";").parse().ok()
+}
+
+#[cfg(feature = "client")]
+impl Deadline {
+    /// When the Teto client that sent these headers stops waiting. Call it as the request arrives.
+    pub fn of_request(headers: &http::HeaderMap) -> Option<Self> {
+        let now = crate::native::clock::now();
+        let values = headers.get_all("x-teto").iter().filter_map(|value| value.to_str().ok());
+        values.filter_map(|value| Self::announced(value, now)).min()
+    }
+
+    /// This long from now.
+    pub fn after(time: std::time::Duration) -> Self {
+        Self { steady_ms: crate::native::clock::now().steady_ms.saturating_add(crate::time::millis(time)) }
+    }
+
+    /// What is left, which is zero once it has passed.
+    pub fn remaining(self) -> std::time::Duration {
+        std::time::Duration::from_millis(self.steady_ms.saturating_sub(crate::native::clock::now().steady_ms))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_member_of_the_dictionary_counts() {
+        let read =
+            |text| Deadline::announced(text, Now { steady_ms: 7, unix_ms: 0 }).map(|it| it.steady_ms - 7);
+        for (text, wanted) in [
+            (r#"app="shop", sdk="0.1.0", deadline=9500, rev=5"#, Some(9500)),
+            ("deadline=0", Some(0)),
+            ("deadline=900;soft,\tdeadline=300 , deadline=600", Some(300)),
+            (r#"app="a, deadline=1,", op="\", deadline=2,\\", deadline=3"#, Some(3)),
+            ("deadline=18446744073709551615", Some(u64::MAX - 7)),
+            (r#"app="never closed, deadline=1"#, None),
+            ("my-deadline=1, deadline=-5, deadline=1.5, deadline=, deadline=\"1\", é", None),
+            ("", None),
+        ] {
+            assert_eq!(read(text), wanted, "{text}");
+        }
+    }
+}

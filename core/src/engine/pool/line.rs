@@ -1,0 +1,87 @@
+//! Calls that are waiting, first come first served.
+
+use crate::time::SECOND;
+
+const MAX_WAITERS: usize = 4096;
+/// A waiter looks again this often, so that a wake that was missed, or a throttle that has ended, costs little.
+const LONGEST_SLEEP_MS: u64 = SECOND;
+/// One that has overslept by this much holds nobody up: its task may be stuck, or leaked.
+const OVERSLEEP_MS: u64 = SECOND;
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Waiter {
+    pub(super) ticket: u64,
+    /// The host's name for the call.
+    pub(super) id: u64,
+    /// Its own `max_concurrent`, since calls in one pool may match different rules.
+    pub(super) limit: u64,
+    pub(super) wakes_at: u64,
+    pub(super) is_woken: bool,
+}
+
+impl Waiter {
+    fn is_present(&self, now_ms: u64) -> bool {
+        now_ms <= self.wakes_at.saturating_add(OVERSLEEP_MS)
+    }
+}
+
+/// In the order of their tickets.
+#[derive(Debug, Default)]
+pub(super) struct Line(Vec<Waiter>);
+
+impl Line {
+    pub(super) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    #[inline(never)]
+    fn find(&self, ticket: u64) -> Result<usize, usize> {
+        self.0.binary_search_by_key(&ticket, |waiter| waiter.ticket)
+    }
+
+    /// Keeps the waiter's place, and returns when it is to look again. `None` if the line is full.
+    pub(super) fn keep(&mut self, mut waiter: Waiter, now_ms: u64) -> Option<u64> {
+        waiter.wakes_at = waiter.wakes_at.min(now_ms.saturating_add(LONGEST_SLEEP_MS));
+        if let Some(place) = self.find(waiter.ticket).ok().and_then(|index| self.0.get_mut(index)) {
+            *place = waiter;
+            return Some(waiter.wakes_at);
+        }
+        if self.len() >= MAX_WAITERS {
+            self.0.retain(|waiter| waiter.is_present(now_ms));
+        }
+        let (Ok(index) | Err(index)) = self.find(waiter.ticket);
+        (self.len() < MAX_WAITERS).then(|| {
+            self.0.insert(index, waiter);
+            waiter.wakes_at
+        })
+    }
+
+    pub(super) fn leave(&mut self, ticket: u64) {
+        if let Ok(index) = self.find(ticket) {
+            self.0.remove(index);
+        }
+    }
+
+    /// `taken`, plus one for each waiter before `ticket` whose own limit lets it go. It stops at `enough`.
+    pub(super) fn count_ahead(&self, ticket: u64, mut taken: u64, enough: u64, now_ms: u64) -> u64 {
+        for waiter in &self.0 {
+            if waiter.ticket >= ticket || taken >= enough {
+                break;
+            }
+            taken += u64::from(taken < waiter.limit && waiter.is_present(now_ms));
+        }
+        taken
+    }
+
+    /// Adds the ids of those that there is room for and that have not been told.
+    pub(super) fn wake(&mut self, mut taken: u64, woken: &mut Vec<u64>) {
+        for waiter in &mut self.0 {
+            if taken < waiter.limit {
+                taken += 1;
+                if !std::mem::replace(&mut waiter.is_woken, true) {
+                    woken.push(waiter.id);
+                }
+            }
+        }
+    }
+}

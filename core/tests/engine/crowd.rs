@@ -1,0 +1,115 @@
+//! Many calls in one pool at once, under a host that wakes only those that it is told to.
+
+use std::collections::BTreeMap;
+
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+use serde_json::{Value, json};
+use teto::CallOptions;
+use teto::engine::{Call, Step};
+
+use crate::rig::*;
+
+struct Member {
+    call: Call,
+    acts_at: u64,
+    /// What its attempt in flight will get.
+    reply: Option<Reply>,
+}
+
+#[derive(Default)]
+struct Seen {
+    sent_at: Vec<u64>,
+    most_in_flight: usize,
+    stops: BTreeMap<&'static str, usize>,
+    steps: usize,
+}
+
+/// `reply` gives `None` to cancel the attempt.
+fn run(policy: Value, calls: u64, late_ms: u64, mut reply: impl FnMut() -> Option<Reply>) -> (Rig, Seen) {
+    let mut settings = settings(policy);
+    settings.config_url = None;
+    let (mut rig, mut seen) = (Rig::with(settings, calls), Seen::default());
+    let member = |id| {
+        let mut call = rig.begin("GET", API, CallOptions::new());
+        call.set_id(id);
+        (id, Member { call, acts_at: 0, reply: None })
+    };
+    let mut crowd: BTreeMap<_, _> = (0..calls).map(member).collect();
+    while let Some((at, id)) = crowd.iter().map(|(&id, member)| (member.acts_at, id)).min() {
+        (rig.elapsed, seen.steps) = (at, seen.steps + 1);
+        let member = crowd.get_mut(&id).unwrap();
+        member.reply.take().iter().for_each(|reply| reply.report_to(&mut member.call, rig.now()));
+        let step = rig.step(&mut member.call);
+        match &step {
+            Step::Wait(ms) => member.acts_at = at + ms + late_ms,
+            Step::Send(_) => {
+                seen.sent_at.push(at);
+                member.reply = reply();
+                match &member.reply {
+                    Some(reply) => member.acts_at = at + reply.takes_ms,
+                    None => _ = member.call.cancel(),
+                }
+            }
+            _ => {}
+        }
+        for woken in member.call.take_woken() {
+            crowd.get_mut(&woken).unwrap().acts_at = at;
+        }
+        if let Step::Stop(outcome) = step {
+            *seen.stops.entry(outcome.stop.as_str()).or_default() += 1;
+            crowd.remove(&id);
+        }
+        seen.most_in_flight = seen.most_in_flight.max(crowd.values().filter(|it| it.reply.is_some()).count());
+    }
+    (rig, seen)
+}
+
+#[test]
+fn no_mix_of_retries_and_cancels_passes_a_limit_or_leaves_anything_held() {
+    for seed in 0..150 {
+        let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
+        let (slots, rate, burst) =
+            (random.random_range(1..6), random.random_range(2..40), random.random_range(1..5));
+        let policy = json!({
+            "max_concurrent": slots, "max_queue_ms": random.random_range(0..3) * 2000, "budget": { "enabled": false },
+            "rate_limit": { "per_second": rate, "burst": burst },
+            "breaker": { "enabled": seed % 2 == 0, "min_calls": 4, "open_ms": 300 },
+        });
+        let (rig, seen) = run(policy, 50, seed % 3, || {
+            let reply = status([200, 503][random.random_range(0..2)]).taking(random.random_range(0..3) * 700);
+            (random.random_range(0..10) > 0).then_some(reply)
+        });
+        assert!(seen.most_in_flight <= slots, "seed {seed}");
+        for (first, began) in seen.sent_at.iter().enumerate() {
+            for (more, ended) in (0..).zip(&seen.sent_at[first..]) {
+                assert!((more + 1) * 1000 <= burst * 1000 + (ended - began + 20) * rate, "seed {seed}");
+            }
+        }
+        assert!(rig.elapsed <= 22 * SECOND && seen.stops.values().sum::<usize>() == 50, "seed {seed}");
+        let pools = rig.engine.status(rig.now()).pools;
+        assert!(pools.iter().all(|pool| pool.in_flight + pool.waiting == 0), "seed {seed}");
+    }
+}
+
+#[test]
+fn a_long_queue_wastes_no_slot_and_takes_few_steps() {
+    let (rig, seen) =
+        run(json!({ "max_concurrent": 10, "max_queue_ms": 20_000 }), 500, 1, || Some(status(200).taking(20)));
+    assert_eq!((seen.stops["success"], seen.most_in_flight, rig.elapsed), (500, 10, 500 / 10 * 20));
+    assert!(seen.steps <= 3 * 500, "{}", seen.steps);
+}
+
+#[test]
+fn a_high_rate_is_reached_in_spite_of_late_timers() {
+    let (rig, seen) = run(json!({ "rate_limit": { "per_second": 500 } }), 500, 4, || Some(status(200)));
+    assert!(seen.stops["success"] == 500 && (980..1100).contains(&rig.elapsed), "{}", rig.elapsed);
+}
+
+#[test]
+fn a_line_has_an_end() {
+    let mut rig = Rig::new(json!({ "max_concurrent": 1, "max_queue_ms": 1000 }));
+    let mut calls: Vec<_> = (0..4098).map(|_| rig.begin("GET", API, CallOptions::new())).collect();
+    let steps: Vec<_> = calls.iter_mut().map(|call| rig.step(call)).collect();
+    assert!(matches!(steps[..], [Step::Send(_), .., Step::Wait(_), Step::Stop(_)]));
+}
