@@ -55,6 +55,9 @@ mod time;
 mod url;
 mod version;
 
+/// The `http` that Teto is built on, for the response that a fallback gives.
+#[cfg(feature = "client")]
+pub use http;
 /// The reqwest that Teto is built on, for its `ClientBuilder`, header and URL types.
 #[cfg(feature = "client")]
 pub use reqwest;
@@ -62,6 +65,7 @@ pub use reqwest;
 #[cfg(feature = "client")]
 pub use crate::client::{
     Attempt, AttemptResult, Client, ClientBuilder, Error, Failure, Reply, RequestBuilder, Response,
+    WithFallback,
 };
 pub use crate::deadline::Deadline;
 #[doc(inline)]

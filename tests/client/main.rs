@@ -3,6 +3,7 @@
 mod adapters;
 mod background;
 mod bodies;
+mod defences;
 mod hooks;
 mod http2;
 mod privacy;

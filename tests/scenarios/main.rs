@@ -43,6 +43,7 @@ struct Step {
     api: Vec<Reply>,
     call: Map<String, Value>,
     times: Option<usize>,
+    together: bool,
     pause_ms: u64,
     then_cancel: bool,
     then_publish: Option<Value>,
@@ -52,7 +53,8 @@ struct Step {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Expect {
-    stop: String,
+    stop: Option<String>,
+    stops: Option<BTreeMap<String, usize>>,
     requests: usize,
     #[serde(default)]
     answer: Map<String, Value>,
@@ -64,6 +66,12 @@ struct Expect {
     same_bodies: bool,
     #[serde(default)]
     min_gap_ms: u64,
+    #[serde(default)]
+    min_span_ms: u64,
+    #[serde(default)]
+    advises: bool,
+    breakers: Option<Vec<String>>,
+    breaker_events: Option<Vec<String>>,
 }
 
 struct Stage {
@@ -137,7 +145,7 @@ impl Stage {
 
         let mut call = json!({ "method": "GET", "url": self.api.url() });
         step.call.iter().for_each(|(name, value)| call[name] = value.clone());
-        let (before, mut answer) = (self.api.count(), Value::Null);
+        let (before, mut running, mut answers) = (self.api.count(), Vec::new(), Vec::new());
         for _ in 0..step.times.unwrap_or(1) {
             std::thread::sleep(Duration::from_millis(step.pause_ms));
             let id = driver.send("call", call.clone())?;
@@ -148,9 +156,13 @@ impl Stage {
                 driver.ask("cancel", json!({ "call": id }))?;
             }
             step.then_publish.iter().try_for_each(|document| self.publish(document, false, driver))?;
-            answer = driver.answer(id)?;
+            if step.together { running.push(id) } else { answers.push(driver.answer(id)?) }
         }
-        expect.check(&answer, &self.api.received()[before..], call["body"].as_str().unwrap_or_default())
+        for id in running {
+            answers.push(driver.answer(id)?);
+        }
+        expect.check(&answers, &self.api.received()[before..], call["body"].as_str().unwrap_or_default())?;
+        expect.check_breakers(driver)
     }
 }
 
@@ -161,8 +173,37 @@ fn refresh(refused: bool, driver: &mut Driver) -> Result<()> {
 }
 
 impl Expect {
-    fn check(&self, answer: &Value, requests: &[Received], body: &str) -> Result<()> {
-        ensure!(answer["stop"] == self.stop, "wanted {}, got {answer}", self.stop);
+    fn check_breakers(&self, driver: &mut Driver) -> Result<()> {
+        if self.breakers.is_some() || self.breaker_events.is_some() {
+            let status = driver.ask("status", json!({}))?;
+            let pools = status["pools"].as_array().with_context(|| format!("status answered {status}"))?;
+            let breakers: Value = pools.iter().map(|pool| pool["breaker"].clone()).collect();
+            for (wanted, got) in
+                [(&self.breakers, &breakers), (&self.breaker_events, &status["breaker_events"])]
+            {
+                ensure!(wanted.is_none() || json!(wanted) == *got, "wanted {wanted:?}, got {status}");
+            }
+        }
+        Ok(())
+    }
+
+    fn check(&self, answers: &[Value], requests: &[Received], body: &str) -> Result<()> {
+        let (answer, mut stops) = (answers.last().context("no call was made")?, BTreeMap::new());
+        answers.iter().for_each(|answer| {
+            *stops.entry(answer["stop"].as_str().unwrap_or("?").to_owned()).or_default() += 1
+        });
+        match &self.stops {
+            Some(wanted) => ensure!(stops == *wanted, "wanted {wanted:?}, got {stops:?}"),
+            None => ensure!(
+                self.stop.as_ref().is_some_and(|stop| answer["stop"] == *stop),
+                "wanted {:?}, got {answer}",
+                self.stop
+            ),
+        }
+        ensure!(
+            !self.advises || answer["retry_after_ms"].as_f64() > Some(0.0),
+            "wanted a hint, got {answer}"
+        );
         ensure!(requests.len() == self.requests, "wanted {} requests, got {}", self.requests, requests.len());
         for (name, wanted) in &self.answer {
             ensure!(answer[name] == *wanted, "wanted {name} = {wanted}, got {answer}");
@@ -187,6 +228,9 @@ impl Expect {
             shortest_gap.is_none_or(|gap| gap >= Duration::from_millis(self.min_gap_ms)),
             "came back after {shortest_gap:?}"
         );
+        let span =
+            requests.first().zip(requests.last()).map_or(Duration::ZERO, |(first, last)| last.at - first.at);
+        ensure!(span >= Duration::from_millis(self.min_span_ms), "they all came within {span:?}");
         Ok(())
     }
 }
@@ -224,6 +268,11 @@ fn writes() {
 #[test]
 fn pools() {
     run_file(include_str!("pools.toml"));
+}
+
+#[test]
+fn defences() {
+    run_file(include_str!("defences.toml"));
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod builder;
 mod drive;
 mod error;
 mod failure;
+mod fallback;
 mod fetch;
 mod hops;
 #[cfg(feature = "middleware")]
@@ -27,6 +28,7 @@ use self::background::Background;
 pub use self::builder::ClientBuilder;
 pub use self::error::Error;
 pub use self::failure::Failure;
+pub use self::fallback::WithFallback;
 use self::observe::Observer;
 pub use self::request::RequestBuilder;
 pub use self::response::Response;

@@ -8,7 +8,7 @@ use super::drive::drive;
 use super::error::scrub;
 use super::transport::{Direct, Reading};
 use super::{Client, Error, Response};
-use crate::{CallOptions, Deadline, Outcome, Priority};
+use crate::{CallOptions, Deadline, Priority};
 
 /// A request being put together, as in reqwest, with Teto's options for one call.
 #[must_use = "a request does nothing until it is sent"]
@@ -152,31 +152,6 @@ impl RequestBuilder {
     /// [`outcome`](Response::outcome) says why there was no further attempt. `Err` means that none came.
     pub async fn send(self) -> Result<Response, Error> {
         self.send_until(std::future::pending()).await
-    }
-
-    /// Like [`send`](Self::send), but if Teto gives up, `fallback` may give a response in its place.
-    ///
-    /// It runs at most once, after the last attempt or the refusal, and not after a success, a cancellation or a
-    /// final answer such as a 404. If it gives `None`, the result is what `send` would have returned.
-    ///
-    /// ```no_run
-    /// # async fn example(teto: teto::Client, cached: Option<String>) -> Result<(), teto::Error> {
-    /// let request = teto.get("https://api.example.com/prices");
-    /// let prices = request.send_or_else(async |_outcome| cached.map(http::Response::new)).await?;
-    /// # Ok(()) }
-    /// ```
-    pub async fn send_or_else<B: Into<reqwest::Body>>(
-        self,
-        fallback: impl AsyncFnOnce(Outcome) -> Option<http::Response<B>>,
-    ) -> Result<Response, Error> {
-        let result = self.send().await;
-        let (call, outcome) = match &result {
-            Ok(response) => (Some(response.call()), *response.outcome()),
-            Err(error) => (error.call(), *error.outcome()),
-        };
-        // A request that could not even be built has no call, and is the app's own mistake.
-        let Some(call) = call.filter(|_| outcome.wants_fallback()).cloned() else { return result };
-        fallback(outcome).await.map_or(result, |response| Ok(Response::substitute(response, call, outcome)))
     }
 
     /// Like [`send`](Self::send), but stops as `cancelled` when `cancel` completes. Unlike dropping the

@@ -57,7 +57,7 @@ impl Response {
         &self.ending.call
     }
 
-    /// Whether this came from [a fallback](super::RequestBuilder::send_or_else). The outcome is still the call's own.
+    /// Whether this came from [a fallback](super::RequestBuilder::fallback). The outcome is still the call's own.
     pub fn is_fallback(&self) -> bool {
         self.is_fallback
     }

@@ -1,12 +1,14 @@
 //! The Rust client behind the line protocol of `tests/README.md`. It uses the public API and decides nothing.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use teto::{CallOptions, Client, Policy, RequestBuilder};
+use teto::http::{self, HeaderMap, HeaderName};
+use teto::{CallOptions, Client, Deadline, Event, Outcome, Policy, RequestBuilder};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::sync::oneshot;
 
@@ -17,6 +19,7 @@ enum Operation {
     Call(Call),
     Cancel { call: u64 },
     Refresh,
+    Status,
 }
 
 #[derive(Deserialize)]
@@ -49,6 +52,8 @@ struct Call {
     idempotent: Option<bool>,
     priority: Option<String>,
     operation: Option<String>,
+    inherit: Option<String>,
+    fallback: Option<bool>,
 }
 
 /// Calls a builder method for each value that is there.
@@ -60,7 +65,9 @@ trait With: Sized {
 
 impl<T> With for T {}
 
-fn open(open: Open) -> Result<Client> {
+type BreakerEvents = Arc<Mutex<Vec<&'static str>>>;
+
+fn open(open: Open, breaker_events: BreakerEvents) -> Result<Client> {
     let refresh = open.refresh.unwrap_or_default();
     Ok(Client::builder(open.app, open.version)
         .with(open.policy, |client, policy| client.policy(policy))
@@ -71,11 +78,19 @@ fn open(open: Open) -> Result<Client> {
         .with(refresh.interval_ms, |client, ms| client.refresh_interval(Duration::from_millis(ms)))
         .with(refresh.stale_after_ms, |client, ms| client.stale_after(Duration::from_millis(ms)))
         .with(open.state_dir, |client, folder| client.state_dir(folder))
+        .on_event(move |event| {
+            if let (Event::Breaker { state, .. }, Ok(mut events)) = (event, breaker_events.lock()) {
+                events.push(state.as_str());
+            }
+        })
         .build()?)
 }
 
 fn request(client: &Client, call: Call) -> Result<RequestBuilder> {
+    let incoming = call.inherit.map(|value| value.parse()).transpose()?;
+    let incoming = HeaderMap::from_iter(incoming.map(|value| (HeaderName::from_static("x-teto"), value)));
     let options = CallOptions::new()
+        .within(Deadline::of_request(&incoming))
         .with(call.max_attempts, CallOptions::max_attempts)
         .with(call.deadline_ms.map(Duration::from_millis), CallOptions::deadline)
         .with(call.idempotent.filter(|&marked| marked), |options, _| options.idempotent())
@@ -88,15 +103,25 @@ fn request(client: &Client, call: Call) -> Result<RequestBuilder> {
         .options(options))
 }
 
-async fn send(request: RequestBuilder, cancel: oneshot::Receiver<()>) -> Result<Value> {
-    let (outcome, body) = match request.send_until(async { cancel.await.unwrap_or(()) }).await {
-        Ok(response) => (*response.outcome(), Some(response.text().await?)),
-        Err(error) => (*error.outcome(), None),
+async fn send(request: RequestBuilder, falls_back: bool, cancel: oneshot::Receiver<()>) -> Result<Value> {
+    let (cancel, mut fallbacks) = (async { cancel.await.unwrap_or(()) }, 0);
+    let fallback = |outcome: Outcome| {
+        fallbacks += 1;
+        std::future::ready(Some(http::Response::new(outcome.stop.as_str())))
+    };
+    let result = match falls_back {
+        true => request.fallback(fallback).send_until(cancel).await,
+        false => request.send_until(cancel).await,
+    };
+    let (outcome, status, body) = match result {
+        Ok(response) => (*response.outcome(), Some(response.status().as_u16()), Some(response.text().await?)),
+        Err(error) => (*error.outcome(), error.outcome().status, None),
     };
     Ok(json!({
         "stop": outcome.stop.as_str(),
         "attempts": outcome.attempts,
-        "status": outcome.status,
+        "status": status,
+        "fallbacks": fallbacks,
         "body": body,
         "retry_after_ms": outcome.retry_after.map(|hint| hint.as_millis() as u64),
     }))
@@ -111,6 +136,7 @@ fn answer(id: u64, result: Result<Value>) {
 #[derive(Default)]
 struct Driver {
     client: Option<Client>,
+    breaker_events: BreakerEvents,
     /// Dropping an entry cancels its call.
     running: HashMap<u64, oneshot::Sender<()>>,
 }
@@ -121,7 +147,7 @@ impl Driver {
         let client = self.client.clone().context("no client is open");
         match serde_json::from_value(line)? {
             Operation::Open(settings) => {
-                self.client = Some(open(settings)?);
+                self.client = Some(open(settings, self.breaker_events.clone())?);
                 answer(id, Ok(json!({})));
             }
             Operation::Cancel { call } => {
@@ -129,10 +155,17 @@ impl Driver {
                 answer(id, Ok(json!({})));
             }
             Operation::Call(call) => {
+                let falls_back = call.fallback == Some(true);
                 let (request, (cancel, cancelled)) = (request(&client?, call)?, oneshot::channel());
                 self.running.retain(|_, cancel| !cancel.is_closed());
                 self.running.insert(id, cancel);
-                tokio::spawn(async move { answer(id, send(request, cancelled).await) });
+                tokio::spawn(async move { answer(id, send(request, falls_back, cancelled).await) });
+            }
+            Operation::Status => {
+                let pool = |pool: teto::PoolStatus| json!({ "name": pool.name, "breaker": pool.breaker.as_str(), "in_flight": pool.in_flight, "waiting": pool.waiting });
+                let pools: Value = client?.status().pools.into_iter().map(pool).collect();
+                let events = self.breaker_events.lock().map(|events| events.clone()).unwrap_or_default();
+                answer(id, Ok(json!({ "pools": pools, "breaker_events": events })));
             }
             Operation::Refresh => {
                 let client = client?;
