@@ -1,10 +1,12 @@
 //! Shows a document to the client's own engine, so that no judgement of it is made twice.
 
 use anyhow::{Result, bail};
+use serde_json::Value;
 use teto::Status;
+use teto::document::decode_text;
 use teto::engine::{Answer, Engine, Now, Settings};
 
-use crate::clock;
+use crate::{clock, secrets};
 
 pub fn now() -> Now {
     Now { steady_ms: 0, unix_ms: clock::now() }
@@ -40,9 +42,10 @@ pub fn revision(keys: &[String], body: &[u8]) -> Result<Option<u64>> {
     Ok(holding(pinning(keys), body)?.status(now()).revision)
 }
 
-/// Whether `body` is a document with a signature, whoever made it.
-pub fn is_signed_form(body: &[u8]) -> bool {
-    body.trim_ascii().starts_with(b"ey") && revision(&[], body).is_ok()
+/// What `body` holds, if it is a document with a signature, whoever made it.
+pub fn signed_document(body: &[u8]) -> Option<Value> {
+    let document = secrets::payload_of(decode_text(body).ok()?.trim())?;
+    revision(&[], body).ok().map(|_| document)
 }
 
 /// Clients take a revision that is more than a day ahead for a typo, which holds nothing back.

@@ -169,12 +169,10 @@ impl Folder {
         Ok(keys)
     }
 
-    /// Those, and the folder's own key.
+    /// Those or, in a folder that has no list, its own key.
     pub fn known_keys(&self) -> Result<Vec<String>> {
-        let mut keys = self.public_keys()?;
-        let own = self.signer().ok().map(|signer| signer.public_key());
-        keys.extend(own.filter(|own| !keys.contains(own)));
-        Ok(keys)
+        let keys = self.public_keys()?;
+        Ok(if keys.is_empty() { self.signer().iter().map(Signer::public_key).collect() } else { keys })
     }
 
     pub fn admin_token(&self) -> Result<TokenHash> {

@@ -81,6 +81,13 @@ impl History {
         })
     }
 
+    pub fn has_used(&self, public_key: &str) -> Result<bool> {
+        const USED: &str = "SELECT EXISTS (SELECT 1 FROM revisions WHERE public_key = ?)";
+        self.0.read(|connection, format| {
+            Ok(format >= 2 && connection.query_row(USED, [public_key], |row| row.get(0))?)
+        })
+    }
+
     pub fn list(&self, page: &Page) -> Result<Revisions, Refused> {
         let limit = page.limit.unwrap_or(PAGE);
         require((1..=KEPT_REVISIONS).contains(&limit), "the limit must be from 1 to 1000")?;

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use teto::document::decode_text;
 
 use crate::files;
-use crate::folder::{Folder, PUBLIC_KEYS};
+use crate::folder::{Folder, KEY, PUBLIC_KEYS};
+use crate::history::History;
 use crate::secrets::{self, Signer};
 
 pub const KEY_VARIABLE: &str = "TETO_SIGNING_KEY";
@@ -23,6 +24,16 @@ pub fn given(file: Option<&PathBuf>) -> Result<Option<Signer>> {
     signer.transpose().with_context(|| format!("cannot read a key from {KEY_VARIABLE}"))
 }
 
+/// It once signed, another has since, and apps are no longer told to pin it. It may have leaked.
+fn is_retired(folder: &Folder, key: &str) -> Result<bool> {
+    let (listed, history) = (folder.public_keys()?, History::of(folder));
+    if listed.is_empty() || listed.iter().any(|listed| listed == key) {
+        return Ok(false);
+    }
+    let last_signer = history.newest()?.and_then(|newest| newest.public_key);
+    Ok(last_signer.is_some_and(|last| last != key) && history.has_used(key)?)
+}
+
 pub struct Keys {
     pub signer: Signer,
     /// The signer's first.
@@ -33,7 +44,16 @@ impl Keys {
     /// A key from outside must be one that the folder knows: another environment's would lock the fleet out.
     pub fn load(folder: &Folder, given: Option<Signer>) -> Result<Self> {
         let signer = match given {
-            None => folder.signer()?,
+            None => {
+                let signer = folder.signer()?;
+                ensure!(
+                    !is_retired(folder, &signer.public_key())?,
+                    "the key in {} has been replaced, and taken out of {PUBLIC_KEYS}; put the key that replaced it \
+                     in that file, or give it with --key-file",
+                    folder.path().join(KEY).display()
+                );
+                signer
+            }
             Some(signer) => {
                 let (known, key) = (folder.known_keys()?, signer.public_key());
                 ensure!(

@@ -14,7 +14,7 @@ use crate::policy_file::{PolicyFile, not_enforced};
 use crate::published::{Published, stamp};
 use crate::refused::Refused;
 use crate::state::State;
-use crate::throttle::{Throttle, brake_limit};
+use crate::throttle::{Throttle, brake_limit, doubt_about};
 use crate::words;
 
 /// The methods that change something block on the disk.
@@ -84,14 +84,26 @@ impl Publisher {
         Ok(change?.revision)
     }
 
-    /// Adds throttles from a revision that was made elsewhere, and outranks it.
-    pub fn adopt(&self, throttles: Vec<Throttle>, from: u64) -> Result<(), Refused> {
+    /// Makes the changes of a revision that was made elsewhere and, if there are any, outranks it.
+    pub fn take_over(
+        &self,
+        lifted: &[Throttle],
+        added: Vec<Throttle>,
+        from: u64,
+        summary: String,
+    ) -> Result<(), Refused> {
         let change = self.change(BY_SERVER, |next| {
-            let ids: Vec<_> = throttles.iter().map(|throttle| throttle.id.clone()).collect();
-            next.state.throttles.retain(|throttle| !ids.contains(&throttle.id));
-            next.state.throttles.extend(throttles);
-            (next.summary, next.above) =
-                (format!("kept {} from the exported revision {from}", ids.join(", ")), from);
+            let throttles = &mut next.state.throttles;
+            for new in added {
+                match throttles.iter_mut().find(|ours| ours.id == new.id) {
+                    Some(ours) => {
+                        *ours = Throttle { reason: ours.reason.clone(), author: ours.author.take(), ..new }
+                    }
+                    None => throttles.push(new),
+                }
+            }
+            throttles.retain(|ours| !lifted.contains(ours));
+            (next.summary, next.above) = (summary, from);
             Ok(())
         });
         change.map(drop)
@@ -113,6 +125,7 @@ impl Publisher {
             warnings.extend(
                 throttle.limit.contains_key("max_concurrent").then(|| not_enforced("max_concurrent")),
             );
+            warnings.extend(doubt_about(&throttle.when));
             warnings.extend(next.state.settings.is_none().then(|| {
                 "there is no good policy.toml, so clients get this with the default policy".to_owned()
             }));
@@ -138,11 +151,21 @@ impl Publisher {
 
     /// Lifts one throttle, or all with `None`.
     pub fn lift(&self, author: &str, id: Option<&str>, over_ms: u64) -> Result<Changed<Lifted>, Refused> {
-        self.change(author, |next| {
+        let mut warnings = Vec::new();
+        let change = self.change(author, |next| {
             let mut lifted = Vec::new();
             let is_chosen = |throttle: &Throttle| id.is_none_or(|id| id == throttle.id);
             for throttle in next.state.throttles.iter_mut().filter(|throttle| is_chosen(throttle)) {
                 throttle.release(over_ms, next.now);
+                let left_ms = throttle.ends_at().saturating_sub(next.now);
+                // The start is rounded down to a second.
+                warnings.extend((left_ms + 1000 < over_ms).then(|| {
+                    format!(
+                        "{} ends in {} anyway; to release it more slowly, extend it first",
+                        throttle.id,
+                        in_words(left_ms)
+                    )
+                }));
                 lifted.push(throttle.id.clone());
             }
             if id.is_some() && lifted.is_empty() {
@@ -152,7 +175,8 @@ impl Publisher {
                 if over_ms == 0 { "at once".to_owned() } else { format!("over {}", in_words(over_ms)) };
             next.summary = format!("lift {} {pace}", lifted.join(", "));
             Ok(Lifted { lifted })
-        })
+        })?;
+        Ok(Changed { warnings, ..change })
     }
 
     pub fn drop_expired(&self) -> Result<(), Refused> {

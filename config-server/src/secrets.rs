@@ -43,7 +43,8 @@ impl Signer {
 
 /// What a compact JWS holds. Nothing is verified.
 pub fn payload_of(signed: &str) -> Option<Value> {
-    serde_json::from_slice(&URL_SAFE_NO_PAD.decode(signed.split('.').nth(1)?).ok()?).ok()
+    let [_, payload, _] = signed.split('.').collect::<Vec<_>>()[..] else { return None };
+    serde_json::from_slice(&URL_SAFE_NO_PAD.decode(payload).ok()?).ok()
 }
 
 pub fn is_public_key(text: &str) -> bool {

@@ -7,7 +7,7 @@ use teto::document::{inspect, parse_expiry};
 use crate::api::{NewThrottle, Table};
 use crate::policy_file::judge;
 use crate::refused::{Refused, require};
-use crate::{clock, words};
+use crate::{clock, secrets, words};
 
 const MAX_LIFE_MS: u64 = 24 * 60 * 60 * 1000;
 /// Long enough to outlast an app's own retry loop, short enough that a person's second try gets through.
@@ -68,20 +68,35 @@ impl Throttle {
 
     /// `entry` has passed the client's parser.
     pub fn from_file(entry: &Value, reason: Option<Value>, now: u64) -> Result<Self, Refused> {
-        let table = |name: &str| entry[name].as_object().cloned().unwrap_or_default();
-        let id = entry["id"].as_str().unwrap_or_default().to_owned();
-        let is_plain = id.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
-        require(is_plain, "a throttle needs an `id` of letters, digits, `-`, `_` and `.`, to lift it by")?;
+        require(
+            is_plain(entry["id"].as_str().unwrap_or_default()),
+            "a throttle needs an `id` of letters, digits, `-`, `_` and `.`, to lift it by",
+        )?;
         let reason = match reason {
             None => "set in policy.toml".to_owned(),
             Some(Value::String(reason)) => reason,
             Some(_) => return Err(Refused::Invalid("`reason` must be text in quotes".to_owned())),
         };
+        Self::read(entry, reason).checked(now)
+    }
+
+    /// From a signed document that this server did not make, bent to this server's rules. `None` if it limits nothing.
+    pub fn from_elsewhere(entry: &Value, reason: &str, now: u64) -> Option<Self> {
+        let mut throttle = Self::read(entry, reason.to_owned());
+        if !is_plain(&throttle.id) {
+            throttle.id = format!("t{:.8}", secrets::fingerprint(entry.to_string().as_bytes()));
+        }
+        throttle.expires_at = throttle.expires_at.min(now + MAX_LIFE_MS);
+        throttle.release_ms = throttle.release_ms.min(now + MAX_LIFE_MS - throttle.expires_at);
+        throttle.checked(now).ok()
+    }
+
+    fn read(entry: &Value, reason: String) -> Self {
+        let table = |name: &str| entry[name].as_object().cloned().unwrap_or_default();
+        let id = entry["id"].as_str().unwrap_or_default().to_owned();
         let expires_at = entry["expires_at"].as_str().and_then(parse_expiry).unwrap_or(0);
         let release_ms = entry["release_ms"].as_f64().unwrap_or(0.0) as u64;
         Self { id, when: table("when"), limit: table("limit"), expires_at, release_ms, reason, author: None }
-            .checked(now)
     }
 
     fn checked(self, now: u64) -> Result<Self, Refused> {
@@ -135,6 +150,24 @@ impl Throttle {
         }
         entry
     }
+}
+
+fn is_plain(id: &str) -> bool {
+    id.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+}
+
+/// A condition that is probably a typo, and would then hold nobody.
+pub fn doubt_about(when: &Table) -> Option<String> {
+    const PLATFORMS: [&str; 8] = ["android", "ios", "macos", "web", "node", "jvm", "python", "rust"];
+    let named = when.get("platform")?;
+    let mut names =
+        named.as_array().map_or(std::slice::from_ref(named), Vec::as_slice).iter().filter_map(Value::as_str);
+    let odd = names.find(|name| !PLATFORMS.iter().any(|known| known.eq_ignore_ascii_case(name)))?;
+    Some(format!(
+        "no client is on the platform {odd:?} unless its app says so; the usual ones are {}",
+        PLATFORMS.join(", ")
+    ))
 }
 
 const TOO_LONG: &str =

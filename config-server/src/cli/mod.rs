@@ -175,7 +175,7 @@ pub enum LogFormat {
 
 #[derive(Debug, Args)]
 pub struct Sign {
-    /// A policy file, or a document in a .json file
+    /// A policy file, a document in a .json file, or a signed one such as an export's v1/config
     pub file: PathBuf,
     /// Add a brake on every client for this long, such as 30m
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]

@@ -72,6 +72,9 @@ pub fn restore(folder: &Folder, backup: &Folder, output: Output) -> Result<()> {
         &json!({ "revision": revision, "files": names, "throttles": throttles, "tokens": tokens }),
         format_args!("Restored {}.\nNext: teto-config serve {}", names.join(", "), folder.flag()),
     );
+    output.warn(
+        "serving this puts the fleet back on the backup's policy.toml; make any later edits again first",
+    );
     if !throttles.is_empty() {
         output.warn(format_args!(
             "these throttles are in force again, even if lifted since: {}",

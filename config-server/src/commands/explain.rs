@@ -82,6 +82,9 @@ fn document(call: &Explain, context: &Context) -> Result<Value> {
         }
         output.note(format_args!("Nothing has been published; this is {}.", folder.policy().display()));
     }
+    if call.file.is_some() {
+        output.note("This is the file alone, without the throttles that a server has in force.");
+    }
     let path = call.file.clone().unwrap_or_else(|| folder.policy());
     let (document, warnings) = policy_file::document_in(&path, clock::now())?;
     warnings.iter().for_each(|warning| output.note(warning));

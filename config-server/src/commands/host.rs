@@ -75,9 +75,7 @@ fn expected(context: &Context) -> Result<(Option<u64>, Vec<String>)> {
     let Some(remote) = Remote::if_running(context)? else {
         let newest = History::of(&context.folder).newest()?;
         let mut keys = context.folder.known_keys()?;
-        if keys.is_empty() {
-            keys.extend(newest.as_ref().and_then(|newest| newest.public_key.clone()));
-        }
+        keys.extend(newest.as_ref().and_then(|newest| newest.public_key.clone()));
         return Ok((newest.map(|newest| newest.number), keys));
     };
     let Status { revision, public_key, public_keys, .. } = remote.get(&["status"])?;

@@ -1,8 +1,9 @@
 //! `sign`: publishes by hand, for when the server is gone.
 
+use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use crate::api::{NewThrottle, Table};
@@ -10,7 +11,7 @@ use crate::cli::Sign;
 use crate::delivery::export;
 use crate::files::{self, Draft};
 use crate::folder::Folder;
-use crate::history::{History, Revision};
+use crate::history::History;
 use crate::output::Output;
 use crate::published::stamp;
 use crate::throttle::{Throttle, brake_limit};
@@ -33,17 +34,16 @@ pub fn run(folder: &Folder, options: &Sign, output: Output) -> Result<()> {
         output.warn(format_args!("{public_key} is not one of the keys in {}", folder.path().display()));
     }
     let newest = History::of(folder).newest().inspect_err(|error| output.warn(format_args!("{error:#}")));
-    let newest = newest.ok().flatten();
-    for id in newest.iter().flat_map(|newest| left_out(newest, &document, now)) {
+    let newest = newest.ok().flatten().and_then(|newest| serde_json::from_str(&newest.document).ok());
+    let replaced =
+        options.out.as_deref().map(|out| check_place(out, &public_key, output)).transpose()?.flatten();
+    let revision_of =
+        |document: &Value| document["revision"].as_u64().filter(|&it| as_client::is_plausible(it));
+    let in_force = newest.iter().chain(&replaced).max_by_key(|document| revision_of(document));
+    for id in in_force.iter().flat_map(|in_force| left_out(in_force, &document, now)) {
         output.warn(format_args!("the throttle {id} is in force and is not in this file, so this lifts it"));
     }
-    let replaced = options.out.as_deref().and_then(|out| files::read_file(out).ok());
-    let earlier = [
-        document["revision"].as_u64(),
-        newest.map(|newest| newest.number),
-        replaced.and_then(|body| as_client::revision(&[], &body).ok().flatten()),
-    ];
-    let last = earlier.into_iter().flatten().filter(|&revision| as_client::is_plausible(revision)).max();
+    let last = revision_of(&document).max(in_force.and_then(revision_of));
     let (revision, document) = stamp(document, last.unwrap_or(0), now)?;
     let signed = signer.sign(&document);
     as_client::revision(std::slice::from_ref(&public_key), signed.as_bytes())?;
@@ -54,19 +54,52 @@ pub fn run(folder: &Folder, options: &Sign, output: Output) -> Result<()> {
         output.result(&result, signed);
         return Ok(());
     };
-    let is_a_document = |old: Vec<u8>| old.is_empty() || as_client::is_signed_form(&old);
-    anyhow::ensure!(
-        files::read_if_present(out).is_ok_and(|old| old.is_none_or(is_a_document)),
-        "{} exists and is not a signed document, so it was left alone",
-        out.display()
-    );
-    let written = export::draft(out, signed.as_bytes()).and_then(Draft::replace);
-    written.with_context(|| format!("cannot write {}", out.display()))?;
+    let write = |path: &Path, text: &str| {
+        let written = export::draft(path, text.as_bytes()).and_then(Draft::replace);
+        written.with_context(|| format!("cannot write {}", path.display()))
+    };
+    write(out, &signed)?;
+    // In an export, clients that pin no key may be reading the plain form.
+    let plain = out.with_file_name("config.json");
+    if out.ends_with("v1/config")
+        && plain.exists()
+        && let Err(error) = write(&plain, &document)
+    {
+        output.warn(format_args!("{error:#}"));
+    }
     output.result(
         &result,
         format_args!("Wrote revision {revision} to {}, signed with {public_key}.", out.display()),
     );
     Ok(())
+}
+
+/// Refuses to replace what must stay, and returns the document that is there.
+fn check_place(out: &Path, public_key: &str, output: Output) -> Result<Option<Value>> {
+    let old = files::read_if_present(out).with_context(|| format!("cannot read {}", out.display()))?;
+    let Some(old) = old.filter(|old| !old.is_empty()) else { return Ok(None) };
+    let replaced = as_client::signed_document(&old);
+    ensure!(
+        replaced.is_some(),
+        "{} exists and is not a signed document, so it was left alone",
+        out.display()
+    );
+    if as_client::revision(&[public_key.to_owned()], &old).is_ok() {
+        return Ok(replaced);
+    }
+    let list = out.with_file_name("keys");
+    let listed = files::read_file(&list).ok().and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
+    match listed.as_ref().and_then(|listed| listed["keys"].as_array()) {
+        Some(keys) => ensure!(
+            keys.iter().any(|key| key["x"] == public_key),
+            "the key {public_key} is not in {}, so pinned clients would refuse it; {} was left alone",
+            list.display(),
+            out.display()
+        ),
+        None => output
+            .warn(format_args!("another key signed what was there; make sure that apps pin {public_key}")),
+    }
+    Ok(replaced)
 }
 
 fn add_brake(document: &mut Value, duration: Duration, now: u64) -> Result<()> {
@@ -84,10 +117,13 @@ fn add_brake(document: &mut Value, duration: Duration, now: u64) -> Result<()> {
     Ok(())
 }
 
-/// The ids of the throttles in force that `document` lacks.
-fn left_out<'a>(newest: &'a Revision, document: &Value, now: u64) -> Vec<&'a str> {
-    let is_kept =
-        |id: &str| document["throttles"].as_array().into_iter().flatten().any(|kept| kept["id"] == id);
-    let in_force = newest.state.throttles.iter().filter(|throttle| throttle.ends_at() > now);
-    in_force.map(|throttle| throttle.id.as_str()).filter(|id| !is_kept(id)).collect()
+/// The ids of the throttles that are running in `in_force` and that `document` lacks.
+fn left_out(in_force: &Value, document: &Value, now: u64) -> Vec<String> {
+    let throttles = |document: &Value| -> Vec<_> {
+        let entries = document["throttles"].as_array().into_iter().flatten();
+        entries.filter_map(|entry| Throttle::from_elsewhere(entry, "signed", now)).collect()
+    };
+    let kept = throttles(document);
+    let is_dropped = |old: &Throttle| old.ends_at() > now && kept.iter().all(|new| new.id != old.id);
+    throttles(in_force).into_iter().filter(is_dropped).map(|throttle| throttle.id).collect()
 }

@@ -1,28 +1,34 @@
 //! Writes the public routes as files, for a static host.
 
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
-use teto::document::decode_text;
 
+use super::take_over;
+use crate::as_client;
 use crate::files::{self, Draft};
 use crate::folder::Folder;
 use crate::keys::Keys;
-use crate::published::Published;
-use crate::{as_client, secrets};
+use crate::publisher::Publisher;
 
-#[derive(Debug, Clone)]
-pub struct Export(PathBuf);
+pub struct Export {
+    path: PathBuf,
+    data: Folder,
+    /// Held for a whole write. The last revision here that needs no taking over.
+    known: Mutex<Option<u64>>,
+}
 
 impl Export {
     pub fn new(path: &Path, data: &Folder) -> Result<Self> {
-        let export = Self(std::path::absolute(path).context("--export needs a folder")?);
+        let path = std::path::absolute(path).context("--export needs a folder")?;
+        let export = Self { path, data: data.clone(), known: Mutex::default() };
         // Any other fault is reported, and tried again, while the server runs.
         let _ = make_public_folder(&export.routes());
-        if let (Ok(export), Ok(data)) = (export.0.canonicalize(), data.path().canonicalize()) {
+        if let (Ok(export), Ok(data)) = (export.path.canonicalize(), data.path().canonicalize()) {
             ensure!(
                 !data.starts_with(&export),
                 "--export names {}, which holds the signing key and would make it public; choose another folder",
@@ -34,20 +40,47 @@ impl Export {
     }
 
     pub fn exists_in(path: &Path) -> bool {
-        Self(path.to_owned()).routes().join("config").exists()
+        path.join("v1/config").exists()
     }
 
     pub fn path(&self) -> &Path {
-        &self.0
+        &self.path
     }
 
     fn routes(&self) -> PathBuf {
-        self.0.join("v1")
+        self.path.join("v1")
     }
 
-    pub fn write(&self, published: &Published, keys: &Keys) -> Result<()> {
+    pub fn is_current(&self, publisher: &Publisher) -> bool {
+        let there = files::read_file(&self.routes().join("config")).unwrap_or_default();
+        publisher.published.load().iter().all(|published| published.signed.body == there)
+    }
+
+    /// Takes over a document that is there and that this server did not make.
+    pub fn take_over(&self, publisher: &Publisher) -> Result<()> {
+        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        self.take_over_unless(&mut known, publisher).map(drop)
+    }
+
+    /// Returns the revision that is there.
+    fn take_over_unless(&self, known: &mut Option<u64>, publisher: &Publisher) -> Result<Option<u64>> {
+        let Some((revision, document)) = self.found(&publisher.keys) else { return Ok(None) };
+        if *known != Some(revision) {
+            take_over::run(revision, &document, publisher, &self.data).with_context(|| {
+                format!("revision {revision} was signed elsewhere, and cannot be taken over")
+            })?;
+            *known = Some(revision);
+        }
+        Ok(*known)
+    }
+
+    /// Writes take turns and each takes the newest revision, so one that is abandoned cannot undo the next.
+    pub fn write(&self, publisher: &Publisher) -> Result<()> {
+        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        let theirs = self.take_over_unless(&mut known, publisher)?;
+        let Some(published) = publisher.published.load_full() else { return Ok(()) };
         let (routes, ours) = (self.routes(), published.revision.number);
-        if let Some((theirs, _)) = self.found(keys).filter(|&(theirs, _)| theirs > ours) {
+        if let Some(theirs) = theirs.filter(|&theirs| theirs > ours) {
             bail!(
                 "{} holds revision {theirs}, which was signed elsewhere and is newer, so it is left alone; \
                  the next change replaces it, as does `teto-config rollback {ours}`",
@@ -55,7 +88,7 @@ impl Export {
             );
         }
         make_public_folder(&routes).with_context(|| format!("cannot create {}", routes.display()))?;
-        let jwk_set = keys.jwk_set().to_string();
+        let jwk_set = publisher.keys.jwk_set().to_string();
         let contents = [
             ("config", &*published.signed.body),
             ("config.json", &published.plain.body),
@@ -70,18 +103,18 @@ impl Export {
                     .push(draft(&path, content).with_context(|| format!("cannot write {}", path.display()))?);
             }
         }
-        drafts
-            .into_iter()
-            .try_for_each(Draft::replace)
-            .with_context(|| format!("cannot write in {}", routes.display()))
+        let replaced = drafts.into_iter().try_for_each(Draft::replace);
+        replaced.with_context(|| format!("cannot write in {}", routes.display()))?;
+        *known = Some(ours);
+        Ok(())
     }
 
     /// The document that is there, with its revision, if clients would take it.
-    pub fn found(&self, keys: &Keys) -> Option<(u64, Value)> {
+    fn found(&self, keys: &Keys) -> Option<(u64, Value)> {
         let body = files::read_file(&self.routes().join("config")).ok()?;
         let revision =
             as_client::revision(&keys.public, &body).ok()?.filter(|&it| as_client::is_plausible(it))?;
-        Some((revision, secrets::payload_of(decode_text(&body).ok()?.trim())?))
+        Some((revision, as_client::signed_document(&body)?))
     }
 }
 

@@ -6,8 +6,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use tokio::io::{AsyncRead, AsyncReadExt};
-use tokio::process::{Child, Command};
+use tokio::process::Command;
 
+#[cfg(unix)]
+use super::group;
 use crate::keys::KEY_VARIABLE;
 use crate::words;
 
@@ -24,22 +26,24 @@ pub async fn run(command: &str, revision: u64, export: Option<&Path>) -> Result<
     shell.env("TETO_REVISION", revision.to_string()).envs(export.map(|path| ("TETO_EXPORT_DIR", path)));
     shell.env_remove(KEY_VARIABLE).env_remove("TETO_TOKEN").kill_on_drop(true);
     #[cfg(unix)]
-    shell.process_group(0);
-    let mut running = Running(shell.spawn().context("cannot start the --on-publish command")?);
+    let group = group::Group::around(&mut shell).context("cannot start a shell for --on-publish")?;
+    let mut running = shell.spawn().context("cannot start the --on-publish command")?;
 
     let (mut out, mut err) = (Vec::new(), Vec::new());
-    let (stdout, stderr) = (running.0.stdout.take(), running.0.stderr.take());
+    let (stdout, stderr) = (running.stdout.take(), running.stderr.take());
     let status = {
         let mut listen =
             std::pin::pin!(async { tokio::join!(tail(stdout, &mut out), tail(stderr, &mut err)) });
         tokio::select! {
-            _ = &mut listen => running.0.wait().await?,
-            status = running.0.wait() => {
+            _ = &mut listen => running.wait().await?,
+            status = running.wait() => {
                 let _ = tokio::time::timeout(LAST_WORDS, listen).await;
                 status?
             }
         }
     };
+    #[cfg(unix)]
+    group.dismiss().await;
     if !status.success() {
         let said = words::on_one_line(&String::from_utf8_lossy(if err.is_empty() { &out } else { &err }));
         bail!("the --on-publish command failed ({status}){}{said}", if said.is_empty() { "" } else { ": " });
@@ -52,17 +56,5 @@ async fn tail(stream: Option<impl AsyncRead + Unpin>, kept: &mut Vec<u8>) {
     while let Ok(length @ 1..) = stream.read(&mut chunk).await {
         kept.extend(chunk.iter().take(length));
         kept.drain(..kept.len().saturating_sub(KEPT_BYTES));
-    }
-}
-
-struct Running(Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        // An upload that went on could put an old revision over a newer one. One that has ended has no id.
-        #[cfg(unix)]
-        if let Some(group) = self.0.id().and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?)) {
-            let _ = rustix::process::kill_process_group(group, rustix::process::Signal::KILL);
-        }
     }
 }

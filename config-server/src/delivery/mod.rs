@@ -2,15 +2,17 @@
 //!
 //! Nothing is remembered across a restart. The server simply delivers again, which also mends an emptied host.
 
-mod adopt;
 pub mod export;
+#[cfg(unix)]
+mod group;
 mod hook;
+mod take_over;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
-use tokio::sync::{Mutex, watch};
+use anyhow::{Context, Result, anyhow};
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use self::export::Export;
@@ -20,6 +22,8 @@ use crate::publisher::Publisher;
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+/// How often the export is checked for having been deleted or replaced.
+const RECHECK: Duration = Duration::from_secs(2);
 const HOOK_TIMEOUT: Duration = Duration::from_secs(60);
 /// The same once a newer revision is waiting, which may be a brake.
 const OUTDATED_HOOK_TIMEOUT: Duration = Duration::from_secs(10);
@@ -28,8 +32,7 @@ const ANSWER_PATIENCE: Duration = Duration::from_secs(4);
 
 pub struct Delivery {
     publisher: Arc<Publisher>,
-    export: Option<Export>,
-    writing: Arc<Mutex<()>>,
+    export: Option<Arc<Export>>,
     hook: Option<String>,
     progress: watch::Sender<Progress>,
 }
@@ -47,13 +50,11 @@ struct Progress {
 impl Delivery {
     /// `None` if there is nowhere to deliver to.
     pub fn start(publisher: Arc<Publisher>, export: Option<Export>, hook: Option<String>) -> Option<Self> {
-        if let Some(Err(error)) = export.as_ref().map(|export| adopt::adopt(export, &publisher)) {
-            tracing::error!(%error, "cannot keep the throttles of the exported document");
-        }
+        // Before any client is served. The first delivery tries again, and reports a failure.
+        export.iter().for_each(|export| drop(export.take_over(&publisher)));
         (export.is_some() || hook.is_some()).then(|| Self {
             publisher,
-            export,
-            writing: Arc::default(),
+            export: export.map(Arc::new),
             hook,
             progress: Default::default(),
         })
@@ -63,7 +64,7 @@ impl Delivery {
         let progress = self.progress.borrow();
         DeliveryStatus {
             revision: progress.delivered,
-            up_to_date: progress.delivered == self.publisher.revision(),
+            up_to_date: progress.delivered == self.publisher.revision() && progress.behind_since.is_none(),
             behind_ms: progress.behind_since.map_or(0, |since| clock::millis(since.elapsed())),
             error: progress.error.clone(),
         }
@@ -100,6 +101,7 @@ impl Delivery {
             tokio::select! {
                 _ = news.changed() => pause = FIRST_PAUSE,
                 () = sleep(pause), if !succeeded => pause = (pause * 2).min(LONGEST_PAUSE),
+                () = self.export_disturbed(), if succeeded => pause = FIRST_PAUSE,
             }
         }
     }
@@ -128,15 +130,24 @@ impl Delivery {
         succeeded
     }
 
-    /// Writes take turns and each takes the newest revision, so one that is abandoned cannot undo the next.
     async fn write(&self) -> Result<()> {
-        let (Some(export), publisher) = (self.export.clone(), self.publisher.clone()) else { return Ok(()) };
-        let turn = self.writing.clone().lock_owned().await;
-        let write = move || {
-            let _turn = turn;
-            publisher.published.load_full().map_or(Ok(()), |newest| export.write(&newest, &publisher.keys))
-        };
-        tokio::task::spawn_blocking(write).await?
+        let written = self.on_export(Export::write).await;
+        written.or(self.export.is_none().then_some(Ok(()))).context("the export was cut short")?
+    }
+
+    async fn export_disturbed(&self) {
+        loop {
+            sleep(RECHECK).await;
+            if self.on_export(Export::is_current).await == Some(false) {
+                return;
+            }
+        }
+    }
+
+    /// `None` if there is no export, or the work was cut short.
+    async fn on_export<T: Send + 'static>(&self, work: fn(&Export, &Publisher) -> T) -> Option<T> {
+        let (export, publisher) = (self.export.clone()?, self.publisher.clone());
+        tokio::task::spawn_blocking(move || work(&export, &publisher)).await.ok()
     }
 
     /// One runs at a time, so uploads land in order.
@@ -156,7 +167,7 @@ impl Delivery {
             let _ = tokio::time::timeout_at(began + HOOK_TIMEOUT, outdated).await;
         };
         tokio::select! {
-            done = hook::run(command, revision, self.export.as_ref().map(Export::path)) => done,
+            done = hook::run(command, revision, self.export.as_deref().map(Export::path)) => done,
             () = out_of_time => Err(anyhow!("the --on-publish command was ended after {} s", began.elapsed().as_secs())),
             () = export_news => Err(anyhow!("the server is stopping")),
         }

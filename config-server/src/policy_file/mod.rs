@@ -13,9 +13,9 @@ use teto::document::{MAX_BYTES, Problem, decode_text, inspect};
 pub use self::diagnostic::{Diagnostic, Severity, judge};
 pub use self::from_toml::plain_number;
 use self::from_toml::{Places, SyntaxError};
-use crate::files;
 use crate::state::State;
 use crate::throttle::{Throttle, sheds};
+use crate::{as_client, files};
 
 pub const TEMPLATE: &str = include_str!("template.toml");
 
@@ -99,10 +99,13 @@ pub fn read(path: &Path, content: Result<&[u8], &io::Error>, now: u64) -> Result
     Ok(PolicyFile { text, settings, throttles, warnings: check.verdict()? })
 }
 
-/// The document, less a revision, that a policy file or a `.json` file stands for, and the warnings.
+/// The document that a policy file, a `.json` file or a signed one stands for, and the warnings.
 /// Unlike the server, a command may be given a pipe.
 pub fn document_in(path: &Path, now: u64) -> Result<(Value, Vec<Diagnostic>), Rejected> {
     let content = files::read_file_or_pipe(path);
+    if let Some(signed) = content.as_deref().ok().and_then(as_client::signed_document) {
+        return read_json(path, Ok(signed.to_string().as_bytes()));
+    }
     if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
         return read_json(path, content.as_deref());
     }

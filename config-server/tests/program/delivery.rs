@@ -93,12 +93,21 @@ fn a_command_that_hangs_is_ended_with_its_children_so_that_a_brake_gets_out() {
         fs::read_to_string(format!("{export}/v1/config.json")).unwrap() == braked
     });
     eventually("the brake is delivered", || is_delivered(&site));
+    has_ended(pid().unwrap());
+
+    // Nor may it outlive a server that is killed, and finish its upload after the next server's.
+    fs::remove_file(&child).unwrap();
+    site.json(&["lift", "--all"]);
+    eventually("it hangs again", || pid().is_some());
+    drop(server);
+    has_ended(pid().unwrap());
+}
+
+#[track_caller]
+fn has_ended(pid: Pid) {
     // Where nothing reaps orphans, it stays as a zombie.
-    let is_zombie =
-        |pid: Pid| fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|it| it.contains(") Z "));
-    eventually("the child is gone", || {
-        pid().is_some_and(|pid| test_kill_process(pid).is_err() || is_zombie(pid))
-    });
+    let is_zombie = || fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|it| it.contains(") Z "));
+    eventually("the child is gone", || test_kill_process(pid).is_err() || is_zombie());
 }
 
 #[test]
@@ -154,6 +163,50 @@ fn a_returning_server_keeps_a_brake_that_was_signed_by_hand_until_it_is_lifted()
     assert!(site.run(&["status"]).out.contains("signed elsewhere"));
     site.json(&BRAKE);
     eventually("it is delivered", || is_delivered(&site));
+}
+
+#[test]
+fn a_running_server_follows_a_signature_by_hand_and_mends_a_deleted_export() {
+    let site = Site::new();
+    let export = site.beside("export");
+    let server = site.serve_with(&["--export", &export]);
+    let (signed, by_hand) = (format!("{export}/v1/config"), site.beside("by-hand.json"));
+    let dropped = site.json(&BRAKE)["id"].clone();
+    eventually("it is delivered", || is_delivered(&site));
+    let lawless =
+        json!({ "id": "no such id", "limit": { "max_attempts": 2 }, "expires_at": "2200-01-01T00:00:00Z" });
+    fs::write(
+        &by_hand,
+        json!({ "schema": 1, "policy": { "min_version": "2" }, "throttles": [lawless] }).to_string(),
+    )
+    .unwrap();
+    let first = run(program()
+        .args(["sign", &by_hand, "--out", &signed, "--json", "--key-file"])
+        .arg(site.path("spare-key")));
+    assert!(first.err.contains(&format!("{} is in force", dropped.as_str().unwrap())), "{}", first.err);
+
+    eventually("it is taken over", || {
+        server.document()["revision"].as_u64() > first.json()["revision"].as_u64()
+    });
+    let throttles = site.json(&["status"])["throttles"].clone();
+    assert!(throttles[1].is_null() && throttles[0]["limit"] == lawless["limit"], "{throttles}");
+    let saved = format!("exported-{}.json", first.json()["revision"]);
+    assert!(site.read(&saved).contains("min_version") && site.run(&["history"]).out.contains(&saved));
+
+    // A change that comes before the server has looked must not wipe the brake either.
+    eventually("it is delivered", || is_delivered(&site));
+    site.json(&["sign", &signed, "--brake", "1h", "--out", &signed]);
+    site.json(&["throttle", "--min-delay", "1s", "--for", "1h", "--reason", "x"]);
+    eventually("all three are in force", || server.document()["throttles"].as_array().unwrap().len() == 3);
+    eventually("it is delivered", || is_delivered(&site));
+    fs::remove_dir_all(&export).unwrap();
+    let served = http(&server.public, "GET /v1/config", "", "").body;
+    eventually("it is written again", || fs::read_to_string(&signed).is_ok_and(|text| text == served));
+
+    let token = site.path("admin-token").display().to_string();
+    eventually("the keys are too", || Path::new(&format!("{export}/v1/keys")).exists());
+    site.run(&["sign", &signed, "--key-file", &token, "--out", &signed])
+        .refused_with("pinned clients would refuse it");
 }
 
 #[test]

@@ -21,7 +21,6 @@ fn running_clients_that_pin_both_keys_follow_a_switch_to_the_spare() {
 
     let address = server.public.clone();
     drop(server);
-    fs::remove_file(site.path("signing-key")).unwrap();
     let serve = ["serve", "--listen", &address, "--admin-listen", "127.0.0.1:0", "--key-file", &safe];
     let server = site.start(&mut site.command(&serve));
     assert_eq!((&json!(server.key), &site.json(&["key", "list"])["public_key"]), (&pinned[1], &pinned[1]));
@@ -33,6 +32,11 @@ fn running_clients_that_pin_both_keys_follow_a_switch_to_the_spare() {
     let next = site.json(&["key", "new", &site.beside("next")])["public_key"].clone();
     assert_eq!(site.json(&["key", "list"])["public_keys"], json!([pinned[0], pinned[1], next]));
     site.run(&["key", "new", &safe]).refused_with("never replaced");
+
+    drop(server);
+    fs::write(site.path("public-keys"), site.read("public-keys").split_once('\n').unwrap().1).unwrap();
+    assert_eq!(site.json(&["key", "list"])["public_keys"], json!([pinned[1], next]));
+    site.run(&serve[..5]).refused_with("has been replaced");
 }
 
 #[test]

@@ -120,7 +120,7 @@ fn the_runbook_ends_a_storm() {
 
     let (keys, laptop) = (server.keys.clone(), tempfile::tempdir().unwrap());
     drop(server);
-    fs::copy(format!("{export}/v1/config.json"), laptop.path().join("config.json")).unwrap();
+    fs::copy(format!("{export}/v1/config"), laptop.path().join("config")).unwrap();
     fs::copy(site.path("spare-key"), laptop.path().join("spare-key")).unwrap();
     let file = |path: &std::path::Path| Reply::status(200).body(fs::read_to_string(path).unwrap());
     let host = teto_tests::Server::new([file(format!("{export}/v1/config").as_ref())]);

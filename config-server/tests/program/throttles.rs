@@ -88,6 +88,16 @@ fn a_bad_command_publishes_nothing_and_says_why() {
 }
 
 #[test]
+fn a_command_that_will_not_do_what_it_seems_to_says_so() {
+    let site = Site::new();
+    let _server = site.serve();
+    let warnings = |arguments: &[&str]| site.json(arguments)["warnings"].to_string();
+    assert!(warnings(&[&BRAKE[..], &["--platform", "Android,iphone"]].concat()).contains("iphone"));
+    assert_eq!(warnings(&["lift", "--all", "--over", "5m"]), "[]");
+    assert!(warnings(&["lift", "--all", "--over", "1h"]).contains("extend it first"));
+}
+
+#[test]
 fn throttles_leave_the_document_when_they_end() {
     let site = Site::new();
     let server = site.serve();
