@@ -10,7 +10,7 @@ use crate::api::{Changed, Extend, FileStatus, Lifted, NewThrottle, ThrottleView}
 use crate::clock::{self, in_words};
 use crate::history::{BY_FILE, BY_SERVER, History, Revision};
 use crate::keys::Keys;
-use crate::policy_file::{PolicyFile, not_enforced};
+use crate::policy_file::PolicyFile;
 use crate::published::{Published, stamp};
 use crate::refused::Refused;
 use crate::state::State;
@@ -122,9 +122,6 @@ impl Publisher {
         let (duration, mut warnings) = (in_words(request.duration_ms), Vec::new());
         let change = self.change(author, |next| {
             let throttle = Throttle::from_request(request, author, next.now)?;
-            warnings.extend(
-                throttle.limit.contains_key("max_concurrent").then(|| not_enforced("max_concurrent")),
-            );
             warnings.extend(doubt_about(&throttle.when));
             warnings.extend(next.state.settings.is_none().then(|| {
                 "there is no good policy.toml, so clients get this with the default policy".to_owned()

@@ -62,7 +62,7 @@ pub fn effects(limit: &Table, when: &Table) -> Vec<String> {
             let fate = if never_retries { "is refused unsent" } else { "counts as its retry" };
             format!("For {window} after a call gives up, an identical call {fate}.")
         }),
-        number("max_concurrent").map(|most| format!("At most {most} attempts are in flight per pool.")),
+        number("max_concurrent").map(|most| format!("A client has at most {most} attempts in flight per pool; a call that finds no slot fails unsent.")),
     ];
     sentences.into_iter().flatten().collect()
 }

@@ -154,7 +154,7 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// For hosts: whether to run the app's fallback. A final answer, such as a 404, is no reason to.
+    /// Whether Teto gave up, so that a fallback should run. A final answer, such as a 404, is no reason to.
     pub fn wants_fallback(&self) -> bool {
         match self.stop {
             StopReason::Success | StopReason::Cancelled => false,

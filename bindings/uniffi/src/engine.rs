@@ -20,7 +20,7 @@ use crate::output::{Event, Explanation, Status};
 /// `await_fetch`; with a state folder, one that loops over `await_store`. Neither may keep the process alive.
 ///
 /// **For each call**, pick an id that no running call has, `begin` it, and obey each step. If the call ends any
-/// other way than by `Stop`, say `cancel`.
+/// other way than by `Stop`, say `cancel`. Every turn may name other calls to wake.
 ///
 /// **After each fetch**, wake every call that is waiting, and everyone who holds a `Refresh`. Note how many
 /// fetches have ended before asking for a step, so that one that ends in between is not missed.

@@ -22,7 +22,7 @@ pub struct Limits {
     /// The share of calls to refuse unsent; critical calls are spared unless --priority names them
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     pub shed_percent: Option<f64>,
-    /// Attempts in flight per pool (published, but not enforced by clients of this version)
+    /// Attempts in flight per pool; a call over it queues for max_queue_ms, and then fails unsent
     #[arg(long, value_name = "N")]
     pub max_concurrent: Option<u32>,
 }

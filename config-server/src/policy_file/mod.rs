@@ -21,8 +21,6 @@ pub const TEMPLATE: &str = include_str!("template.toml");
 
 /// The rest of what a client accepts is kept free, so that a brake always fits.
 const MAX_POLICY_BYTES: usize = MAX_BYTES / 4 * 3;
-/// Fields that documents may hold and that this version's clients read without acting on them.
-const NOT_ENFORCED: [&str; 4] = ["breaker", "max_concurrent", "max_queue_ms", "rate_limit"];
 
 /// A file that may be published.
 #[derive(Debug, Clone)]
@@ -187,20 +185,10 @@ impl Check {
             let place = self.places.nearest(&finding.path);
             self.add(severity, place.map(|place| if about_name { place.name } else { place.value }), message);
         }
-        let listed = |list: &'static str, table: &'static str| {
-            let items = document[list].as_array().into_iter().flatten().enumerate();
-            items.map(move |(index, item)| (format!("{list}[{index}].{table}"), &item[table]))
-        };
-        let policies = [("policy".to_owned(), &document["policy"])].into_iter();
-        for (table, policy) in policies.chain(listed("rules", "set")).chain(listed("throttles", "limit")) {
-            for name in NOT_ENFORCED.into_iter().filter(|name| policy.get(name).is_some()) {
-                let path = format!("{table}.{name}");
-                self.at_name(&path, Severity::Warning, not_enforced(&path));
-            }
-        }
-        for (table, set) in listed("rules", "set") {
+        for (index, rule) in document["rules"].as_array().into_iter().flatten().enumerate() {
+            let set = &rule["set"];
             if set["budget"].get("reserve").is_some() && set.get("pool").is_none() {
-                let path = format!("{table}.budget.reserve");
+                let path = format!("rules[{index}].set.budget.reserve");
                 let message = format!(
                     "`{path}` moves a budget that the origin's other calls share; set `pool` too, to keep them apart"
                 );
@@ -250,8 +238,4 @@ impl Check {
             Ok(found)
         }
     }
-}
-
-pub fn not_enforced(field: &str) -> String {
-    format!("`{field}` is published, but clients of version {} do not enforce it", env!("CARGO_PKG_VERSION"))
 }

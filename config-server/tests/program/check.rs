@@ -100,10 +100,7 @@ fn what_clients_would_clamp_or_ignore_is_published_with_a_warning() {
         warnings[0],
         "policy.toml:3:16: warning: `policy.max_attempts` must be at most 5, so clients will clamp 9 to 5"
     );
-    assert!(
-        warnings[1].contains("cannot be switched off") && warnings[2].contains("do not enforce"),
-        "{warnings:?}"
-    );
+    assert!(warnings[1].contains("cannot be switched off") && warnings.len() == 2, "{warnings:?}");
 }
 
 #[test]

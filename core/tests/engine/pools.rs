@@ -323,6 +323,18 @@ fn a_stream_of_new_origins_frees_no_slot_and_closes_no_breaker() {
 }
 
 #[test]
+fn an_impatient_caller_cannot_open_the_breaker_and_a_hung_pool_still_does() {
+    for (patience_ms, wanted) in [(4000, vec![]), (9000, vec!["open"])] {
+        let mut rig = rig(json!({ "breaker": breaker() }));
+        for _ in 0..4 {
+            let options = CallOptions::new().within(Deadline::at_steady_ms(rig.elapsed + patience_ms));
+            rig.call("GET", API, options, &[silence()]);
+        }
+        assert_eq!(changes(&rig), wanted);
+    }
+}
+
+#[test]
 fn an_inherited_deadline_only_shortens_a_call() {
     let mut rig = rig(json!({ "max_attempts": 4, "deadline_ms": 15_000 }));
     let within = |rig: &Rig, header| CallOptions::new().within(Deadline::announced(header, rig.now()));

@@ -7,6 +7,7 @@ use crate::engine::State;
 use crate::engine::classify::Classified;
 use crate::engine::pool::{Asking, Stage};
 use crate::engine::resolve::Effective;
+use crate::policy::field::Field;
 use crate::time::millis;
 use crate::{BreakerState, Event};
 
@@ -49,7 +50,13 @@ impl Call {
             && let Stage::InFlight { since, epoch } = hold.stage
         {
             let Classified { finished, free_retry, .. } = ended.classified;
-            let had_no_chance = ended.cut_by_deadline && now_ms.saturating_sub(since) < FAIR_TIME_MS;
+            // A stranger may have chosen an inherited deadline, and must not open the breaker for everyone.
+            let fair_ms =
+                match self.inherited_deadline() < self.began.saturating_add(policy.whole(Field::Deadline)) {
+                    true => (policy.whole(Field::AttemptTimeout) / 2).min(policy.whole(Field::BreakerSlow)),
+                    false => FAIR_TIME_MS,
+                };
+            let had_no_chance = ended.cut_by_deadline && now_ms.saturating_sub(since) < fair_ms;
             let says_nothing = free_retry || had_no_chance || finished.is_some() && !ended.was_answered;
             let roll = epoch.map_or(0.0, |_| state.roll());
             if let Some(pool) = state.pools.of(hold).filter(|_| !says_nothing) {
