@@ -20,6 +20,8 @@ public struct CallOptions: Sendable {
     public var generatesIdempotencyKey: Bool
     /// Sends the request once, as it is: no policy, stamps, hooks or events.
     public var bypass: Bool
+    /// Ends the call by this moment, if that is before its own deadline. It never makes a call longer.
+    public var within: Deadline?
 
     public init(
         maxAttempts: Int? = nil,
@@ -29,7 +31,8 @@ public struct CallOptions: Sendable {
         priority: Priority = .normal,
         idempotent: Bool = false,
         generatesIdempotencyKey: Bool = false,
-        bypass: Bool = false
+        bypass: Bool = false,
+        within: Deadline? = nil
     ) {
         self.maxAttempts = maxAttempts
         self.deadline = deadline
@@ -39,6 +42,7 @@ public struct CallOptions: Sendable {
         self.idempotent = idempotent
         self.generatesIdempotencyKey = generatesIdempotencyKey
         self.bypass = bypass
+        self.within = within
     }
 }
 
@@ -71,7 +75,8 @@ extension CallOptions {
             priority: priority.rawValue,
             idempotent: idempotent,
             generateIdempotencyKey: generatesIdempotencyKey,
-            bypass: bypass
+            bypass: bypass,
+            within: within?.steadyMs
         )
     }
 }

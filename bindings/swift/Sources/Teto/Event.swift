@@ -15,6 +15,8 @@ public struct Event: Sendable, CustomStringConvertible {
         public static let configRefused = Self(description: "config_refused")
         /// Stored state could not be read or written. The client works on from memory.
         public static let storageTrouble = Self(description: "storage_trouble")
+        /// A pool's circuit breaker changed its state.
+        public static let breaker = Self(description: "breaker")
 
         public let description: String
     }
@@ -48,6 +50,10 @@ public struct Event: Sendable, CustomStringConvertible {
     public private(set) var revision: Int64?
     /// For `configApplied`: the fields that were ignored or clamped, a sentence each.
     public private(set) var warnings: [String] = []
+    /// For `breaker`: the pool's name.
+    public private(set) var pool: String?
+    /// For `breaker`: its new state.
+    public private(set) var state: BreakerState?
 }
 
 extension Event {
@@ -66,6 +72,8 @@ extension Event {
             self.init(kind: .configRefused, description: text)
         case .storageTrouble(let text):
             self.init(kind: .storageTrouble, description: text)
+        case .breaker(let text, let pool, let state):
+            self.init(kind: .breaker, description: text, pool: pool, state: BreakerState(rawValue: state))
         }
     }
 }

@@ -11,10 +11,12 @@ public struct Outcome: Hashable, Sendable, CustomStringConvertible {
     public internal(set) var status: Int?
     /// What went wrong in the last attempt, if it got no whole response.
     public internal(set) var failure: FailureKind?
-    /// How long the server's last answer asked the client to stay away.
+    /// How long the server's last answer asked the client to stay away or, after a local refusal, how long
+    /// until it is worth trying again.
     public internal(set) var retryAfter: TimeInterval?
     /// False only if the server provably did not act on the request.
     public internal(set) var mayHaveBeenProcessed = false
+    var wantsFallback = false
 
     /// Such as `attempts_exhausted after 4 attempts`.
     public var description: String {
@@ -52,6 +54,12 @@ public struct StopReason: RawRepresentable, Hashable, Sendable, CustomStringConv
     public static let shed = Self(rawValue: "shed")
     /// It was refused unsent, as the repeat of a call that gave up a moment ago.
     public static let repeated = Self(rawValue: "repeated")
+    /// The pool's circuit breaker is open, or has all the probes that it wants.
+    public static let circuitOpen = Self(rawValue: "circuit_open")
+    /// Its turn under the pool's rate limit would come after its deadline.
+    public static let rateLimited = Self(rawValue: "rate_limited")
+    /// The pool has `maxConcurrent` attempts in flight, and no slot came free within `maxQueue`.
+    public static let bulkheadFull = Self(rawValue: "bulkhead_full")
 
     /// The name that every runtime uses.
     public let rawValue: String
@@ -99,7 +107,8 @@ extension Outcome {
             status: outcome.status.map { Int($0) },
             failure: outcome.failure.map(FailureKind.init),
             retryAfter: outcome.retryAfterMs.map(TimeInterval.init(milliseconds:)),
-            mayHaveBeenProcessed: outcome.mayHaveBeenProcessed
+            mayHaveBeenProcessed: outcome.mayHaveBeenProcessed,
+            wantsFallback: outcome.wantsFallback
         )
     }
 }

@@ -29,8 +29,32 @@ public struct Policy: Sendable {
     public var budgetReserve: Int?
     /// The share of a retry that each answer needing none earns. Default 0.2.
     public var budgetRatio: Double?
-    /// Names the budget and the repeats that calls share. By default each origin has its own.
+    /// Names the budget, breaker, limits and repeats that calls share. By default each origin has its own.
     public var pool: String?
+    /// Whether a pool that is failing or slow is left alone for a while. Default false.
+    public var breakerEnabled: Bool?
+    /// How many of the latest attempts the breaker judges. Default 20.
+    public var breakerWindow: Int?
+    /// How many it must have seen before it opens. Default 10.
+    public var breakerMinCalls: Int?
+    /// The share of retryable failures that opens it. Default 50.
+    public var breakerFailurePercent: Double?
+    /// An attempt that takes longer than this is slow. By default none is.
+    public var breakerSlow: TimeInterval?
+    /// The share of slow attempts that opens it. Default 50.
+    public var breakerSlowPercent: Double?
+    /// How long it stays open, plus up to 20%. Default 15 s.
+    public var breakerOpen: TimeInterval?
+    /// How many attempts must then succeed for it to close. Default 3.
+    public var breakerProbes: Int?
+    /// The most attempts in flight in one pool. By default there is no limit.
+    public var maxConcurrent: Int?
+    /// How long an attempt may wait for one of those slots. Default 0.
+    public var maxQueue: TimeInterval?
+    /// The most attempts a second in one pool. A call waits its turn if that fits its deadline.
+    public var rateLimitPerSecond: Double?
+    /// How many may go at once after a quiet spell. Default 1, which spaces them evenly.
+    public var rateLimitBurst: Int?
 
     private var loaded: [String: JSON] = [:]
 
@@ -47,7 +71,19 @@ public struct Policy: Sendable {
         budgetEnabled: Bool? = nil,
         budgetReserve: Int? = nil,
         budgetRatio: Double? = nil,
-        pool: String? = nil
+        pool: String? = nil,
+        breakerEnabled: Bool? = nil,
+        breakerWindow: Int? = nil,
+        breakerMinCalls: Int? = nil,
+        breakerFailurePercent: Double? = nil,
+        breakerSlow: TimeInterval? = nil,
+        breakerSlowPercent: Double? = nil,
+        breakerOpen: TimeInterval? = nil,
+        breakerProbes: Int? = nil,
+        maxConcurrent: Int? = nil,
+        maxQueue: TimeInterval? = nil,
+        rateLimitPerSecond: Double? = nil,
+        rateLimitBurst: Int? = nil
     ) {
         self.maxAttempts = maxAttempts
         self.deadline = deadline
@@ -62,6 +98,18 @@ public struct Policy: Sendable {
         self.budgetReserve = budgetReserve
         self.budgetRatio = budgetRatio
         self.pool = pool
+        self.breakerEnabled = breakerEnabled
+        self.breakerWindow = breakerWindow
+        self.breakerMinCalls = breakerMinCalls
+        self.breakerFailurePercent = breakerFailurePercent
+        self.breakerSlow = breakerSlow
+        self.breakerSlowPercent = breakerSlowPercent
+        self.breakerOpen = breakerOpen
+        self.breakerProbes = breakerProbes
+        self.maxConcurrent = maxConcurrent
+        self.maxQueue = maxQueue
+        self.rateLimitPerSecond = rateLimitPerSecond
+        self.rateLimitBurst = rateLimitBurst
     }
 
     /// A policy written with the config document's field names. Its properties start as `nil`, and one that
@@ -85,6 +133,20 @@ extension Policy {
             "reserve": budgetReserve.map(whole),
             "ratio": budgetRatio.map(JSON.number),
         ]
+        let breaker: [String: JSON?] = [
+            "enabled": breakerEnabled.map(JSON.flag),
+            "window": breakerWindow.map(whole),
+            "min_calls": breakerMinCalls.map(whole),
+            "failure_percent": breakerFailurePercent.map(JSON.number),
+            "slow_ms": breakerSlow.map(time),
+            "slow_percent": breakerSlowPercent.map(JSON.number),
+            "open_ms": breakerOpen.map(time),
+            "probes": breakerProbes.map(whole),
+        ]
+        let rateLimit: [String: JSON?] = [
+            "per_second": rateLimitPerSecond.map(JSON.number),
+            "burst": rateLimitBurst.map(whole),
+        ]
         let typed: [String: JSON?] = [
             "max_attempts": maxAttempts.map(whole),
             "deadline_ms": deadline.map(time),
@@ -97,6 +159,10 @@ extension Policy {
             "repeat_window_ms": repeatWindow.map(time),
             "pool": pool.map(JSON.text),
             "budget": .object(budget.compactMapValues { $0 }),
+            "breaker": .object(breaker.compactMapValues { $0 }),
+            "max_concurrent": maxConcurrent.map(whole),
+            "max_queue_ms": maxQueue.map(time),
+            "rate_limit": .object(rateLimit.compactMapValues { $0 }),
         ]
         return try JSON.object(loaded).merging(.object(typed.compactMapValues { $0 })).encoded()
     }

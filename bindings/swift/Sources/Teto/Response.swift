@@ -10,8 +10,10 @@ public struct Response<Body: Sendable>: Sendable {
     /// The status and the headers.
     public let http: HTTPURLResponse
     public let outcome: Outcome
-    /// Why the last attempt got no response, if this one is from an earlier attempt.
+    /// Why the last attempt got no response, if this one is from an earlier attempt or a fallback.
     public let underlyingError: (any Error)?
+    /// Whether this came from a ``Fallback``. The outcome is still the call's own.
+    public internal(set) var isFallback = false
 }
 
 /// A body as it arrives, in pieces of any size. It can be read once.
@@ -26,18 +28,35 @@ public final class BodyStream: AsyncSequence, Sendable {
 
         public mutating func next() async throws -> Data? {
             defer { withExtendedLifetime(stream) {} }
-            return try await stream.exchange.nextPiece()
+            switch stream.source {
+            case .download(let exchange):
+                return try await exchange.nextPiece()
+            case .bytes(let unread):
+                return unread.withLock { bytes in
+                    defer { bytes = Data() }
+                    return bytes.isEmpty ? nil : bytes
+                }
+            }
         }
     }
 
-    private let exchange: Exchange
+    private enum Source {
+        case download(Exchange)
+        case bytes(Locked<Data>)
+    }
+
+    private let source: Source
 
     init(_ exchange: Exchange) {
-        self.exchange = exchange
+        source = .download(exchange)
+    }
+
+    init(bytes: Data) {
+        source = .bytes(Locked(bytes))
     }
 
     deinit {
-        exchange.abort(CancellationError())
+        if case .download(let exchange) = source { exchange.abort(CancellationError()) }
     }
 
     public func makeAsyncIterator() -> AsyncIterator {

@@ -1,7 +1,7 @@
 import Foundation
 internal import TetoFFI
 
-/// The config document that a client holds.
+/// The config document that a client holds, and the state of its pools.
 public struct Status: Hashable, Sendable {
     /// A throttle that is in force for this install.
     public struct Throttle: Hashable, Sendable {
@@ -12,6 +12,18 @@ public struct Status: Hashable, Sendable {
         public let remaining: TimeInterval
     }
 
+    /// Calls that share a breaker and limits.
+    public struct Pool: Hashable, Sendable {
+        /// An origin, unless the policy gave it a name.
+        public let name: String
+        /// Closed, if it has no breaker.
+        public let breaker: BreakerState
+        /// Attempts that have been sent and have not ended.
+        public let inFlight: Int
+        /// Calls that are waiting for the rate limit or for a slot.
+        public let waiting: Int
+    }
+
     /// The revision in force, if the document has one.
     public let revision: Int64?
     /// The time since a config host last confirmed the document.
@@ -19,6 +31,27 @@ public struct Status: Hashable, Sendable {
     /// Why the last fetch failed, if it did.
     public let lastError: String?
     public let throttles: [Throttle]
+    /// The pools that have calls in them, or whose breaker is not closed.
+    public let pools: [Pool]
+}
+
+/// What a circuit breaker is doing. The list may grow, so a `switch` over it needs a `default`.
+public struct BreakerState: RawRepresentable, Hashable, Sendable, CustomStringConvertible {
+    /// Calls are sent.
+    public static let closed = Self(rawValue: "closed")
+    /// Calls are refused unsent.
+    public static let open = Self(rawValue: "open")
+    /// A few are sent, to find out whether the pool is back.
+    public static let halfOpen = Self(rawValue: "half_open")
+
+    /// The name that every runtime uses.
+    public let rawValue: String
+
+    public init(rawValue: String) {
+        self.rawValue = rawValue
+    }
+
+    public var description: String { rawValue }
 }
 
 /// The policy that a call would get.
@@ -49,10 +82,15 @@ extension Status {
             let remaining = TimeInterval(milliseconds: throttle.remainingMs)
             return Throttle(id: throttle.id, limits: limits, remaining: remaining)
         }
+        pools = status.pools.map { pool in
+            Pool(
+                name: pool.name, breaker: BreakerState(rawValue: pool.breaker), inFlight: Int(pool.inFlight),
+                waiting: Int(pool.waiting))
+        }
     }
 
     init(unreadable error: any Error) {
-        self.init(revision: nil, age: nil, lastError: "\(error)", throttles: [])
+        self.init(revision: nil, age: nil, lastError: "\(error)", throttles: [], pools: [])
     }
 }
 

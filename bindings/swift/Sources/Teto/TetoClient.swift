@@ -44,6 +44,8 @@ public final class TetoClient: Sendable {
 
     // MARK: Calls
 
+    // `fallback` comes in overloads, because an app's own protocol may name a method by its whole signature.
+
     /// Sends a request and reads the whole body, so the deadline covers the body and a cut one is retried.
     ///
     /// - Returns: The last response received, whatever its status, even if a later attempt failed.
@@ -51,7 +53,15 @@ public final class TetoClient: Sendable {
     public func data(for request: URLRequest, options: CallOptions = CallOptions()) async throws
         -> Response<Data>
     {
-        try await Call(core, request, options, defaultHeaders: transport.defaultHeaders).run {
+        try await data(for: request, options: options, fallback: nil)
+    }
+
+    /// ``data(for:options:)``, with a ``Fallback`` for when Teto gives up.
+    public func data(for request: URLRequest, options: CallOptions = CallOptions(), fallback: Fallback<Data>?)
+        async throws -> Response<Data>
+    {
+        let call = Call<Data>(core, request, options, defaultHeaders: transport.defaultHeaders)
+        return try await call.run(fallback: fallback) {
             try await transport.whole($0, maxBytes: maxBodyBytes)
         }
     }
@@ -61,11 +71,27 @@ public final class TetoClient: Sendable {
         try await data(for: URLRequest(url: url), options: options)
     }
 
+    /// ``data(for:options:fallback:)`` for a GET.
+    public func data(from url: URL, options: CallOptions = CallOptions(), fallback: Fallback<Data>?)
+        async throws -> Response<Data>
+    {
+        try await data(for: URLRequest(url: url), options: options, fallback: fallback)
+    }
+
     /// Like ``data(for:options:)``, but the call ends at the headers, so no deadline cuts a long download.
     public func stream(for request: URLRequest, options: CallOptions = CallOptions()) async throws
         -> Response<BodyStream>
     {
-        try await Call(core, request, options, defaultHeaders: transport.defaultHeaders).run {
+        try await stream(for: request, options: options, fallback: nil)
+    }
+
+    /// ``stream(for:options:)``, with a ``Fallback`` whose bytes become the stream.
+    public func stream(
+        for request: URLRequest, options: CallOptions = CallOptions(), fallback: Fallback<Data>?
+    ) async throws -> Response<BodyStream> {
+        let call = Call<BodyStream>(core, request, options, defaultHeaders: transport.defaultHeaders)
+        let streamed: Fallback<BodyStream> = { try await fallback?($0)?.map(BodyStream.init(bytes:)) }
+        return try await call.run(fallback: streamed) {
             try await transport.streamed($0, peekBytes: core.peekBytes)
         }
     }
@@ -80,7 +106,17 @@ public final class TetoClient: Sendable {
         options: CallOptions = CallOptions(),
         send: @escaping @Sendable (Attempt) async throws -> Reply<Body>
     ) async throws -> Response<Body> {
-        try await Call(core, request, options, sendsOwnBody: true).run { attempt in
+        try await run(request, options: options, send: send, fallback: nil)
+    }
+
+    /// ``run(_:options:send:)``, with a ``Fallback`` for when Teto gives up.
+    public func run<Body: Sendable>(
+        _ request: URLRequest,
+        options: CallOptions = CallOptions(),
+        send: @escaping @Sendable (Attempt) async throws -> Reply<Body>,
+        fallback: Fallback<Body>?
+    ) async throws -> Response<Body> {
+        try await Call(core, request, options, sendsOwnBody: true).run(fallback: fallback) { attempt in
             do {
                 guard var reply = try await result(by: attempt.deadline, of: { try await send(attempt) })
                 else { throw AttemptFailure(URLError(.timedOut)) }
@@ -94,7 +130,7 @@ public final class TetoClient: Sendable {
 
     // MARK: The config document
 
-    /// The document and the throttles that are in force.
+    /// The document and the throttles that are in force, and the pools that are busy or in trouble.
     public var status: Status {
         do { return Status(try core.engine.status()) } catch { return Status(unreadable: error) }
     }

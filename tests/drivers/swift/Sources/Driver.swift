@@ -6,6 +6,7 @@ import Teto
 actor Driver {
     private var client: TetoClient?
     private var running: [Int: Task<Void, Never>] = [:]
+    private let breakerEvents = Log<String>()
 
     static func main() async throws {
         let (lines, input) = AsyncStream.makeStream(of: String.self)
@@ -34,7 +35,7 @@ actor Driver {
     private func start(_ id: Int, _ fields: Fields) throws {
         switch (try fields.required("op") as String, client) {
         case ("open", _):
-            client = try .open(fields)
+            client = try .open(fields, breakerEvents: breakerEvents)
             finish(id, Answer())
         case ("cancel", _):
             running[try fields.required("call")]?.cancel()
@@ -44,6 +45,8 @@ actor Driver {
             spawn(id) { try await call.send(with: client) }
         case ("refresh", let client?):
             spawn(id) { Answer(revision: .some(try await client.refresh())) }
+        case ("status", let client?):
+            finish(id, Answer(pools: client.status.pools.map(Pool.init), breakerEvents: breakerEvents.all))
         case (let operation, _):
             finish(id, Answer(error: "`\(operation)` is unknown, or no client is open"))
         }

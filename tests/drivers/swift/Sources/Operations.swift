@@ -45,22 +45,37 @@ struct Answer: Encodable {
     var status: Int??
     var body: String??
     var retryAfterMs: Int??
+    var fallbacks: Int?
+    var pools: [Pool]?
+    var breakerEvents: [String]?
+}
+
+struct Pool: Encodable {
+    let name: String
+    let breaker: String
+    let inFlight: Int
+    let waiting: Int
+
+    init(_ pool: Status.Pool) {
+        (name, breaker, inFlight, waiting) = (pool.name, pool.breaker.rawValue, pool.inFlight, pool.waiting)
+    }
 }
 
 extension Answer {
-    init(_ outcome: Outcome, body: Data?) {
+    init(_ outcome: Outcome, response: Response<Data>?, fallbacks: Int) {
         self.init(
             stop: outcome.stop.rawValue,
             attempts: outcome.attempts,
-            status: .some(outcome.status),
-            body: .some(body.map { String(decoding: $0, as: UTF8.self) }),
-            retryAfterMs: .some(outcome.retryAfter.map { Int(($0 * 1000).rounded()) })
+            status: .some(response?.http.statusCode ?? outcome.status),
+            body: .some(response.map { String(decoding: $0.body, as: UTF8.self) }),
+            retryAfterMs: .some(outcome.retryAfter.map { Int(($0 * 1000).rounded()) }),
+            fallbacks: fallbacks
         )
     }
 }
 
 extension TetoClient {
-    static func open(_ fields: Fields) throws -> TetoClient {
+    static func open(_ fields: Fields, breakerEvents: Log<String>) throws -> TetoClient {
         // Dozens of calls to one host may be waiting at once.
         let configuration = URLSessionConfiguration.ephemeral
         configuration.httpMaximumConnectionsPerHost = 1000
@@ -78,6 +93,9 @@ extension TetoClient {
             $0.refreshInterval = refresh.seconds("interval_ms")
             $0.staleAfter = refresh.seconds("stale_after_ms")
             $0.stateDirectory = (fields["state_dir"] as String?).map { URL(fileURLWithPath: $0) }
+            $0.onEvent = { event in
+                if let state = event.state { breakerEvents.add(state.rawValue) }
+            }
         }
     }
 }
@@ -85,6 +103,7 @@ extension TetoClient {
 struct Call {
     private var request: URLRequest
     private let options: CallOptions
+    private let fallsBack: Bool
 
     init(_ fields: Fields) throws {
         guard let url = fields.url("url") else { throw Fields.Missing(name: "url") }
@@ -97,16 +116,24 @@ struct Call {
             deadline: fields.seconds("deadline_ms"),
             operation: fields["operation"],
             priority: Priority(rawValue: fields["priority"] ?? "normal"),
-            idempotent: fields["idempotent"] ?? false
+            idempotent: fields["idempotent"] ?? false,
+            within: Deadline(xTeto: fields["inherit"])
         )
+        fallsBack = fields["fallback"] ?? false
     }
 
     func send(with client: TetoClient) async throws -> Answer {
+        let runs = Log<Outcome>()
+        let fallback: Fallback<Data> = { outcome in
+            runs.add(outcome)
+            return Substitute(Data(outcome.stop.rawValue.utf8))
+        }
         do {
-            let response = try await client.data(for: request, options: options)
-            return Answer(response.outcome, body: response.body)
+            let response = try await client.data(
+                for: request, options: options, fallback: fallsBack ? fallback : nil)
+            return Answer(response.outcome, response: response, fallbacks: runs.all.count)
         } catch let error as CallError {
-            return Answer(error.outcome, body: nil)
+            return Answer(error.outcome, response: nil, fallbacks: runs.all.count)
         }
     }
 }

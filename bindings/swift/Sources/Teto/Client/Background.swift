@@ -35,7 +35,7 @@ final class Background: Sendable {
             return state.fetch
         }
         fetch?.cancel()
-        core.fetchEnded.raise()
+        core.announceEndOfFetch()
     }
 
     func close() async {
@@ -47,7 +47,7 @@ final class Background: Sendable {
     /// Returns false once the client is closed.
     private func fetchOnce(with fetcher: ConfigFetcher) throws -> Bool {
         guard let fetch = try core.engine.awaitFetch() else { return false }
-        defer { core.fetchEnded.raise() }
+        defer { core.announceEndOfFetch() }
         let event =
             switch waitFor({ await fetcher.get(fetch) }) {
             case .answered(let http, let body):

@@ -11,6 +11,7 @@ final class Call<Body: Sendable> {
 
     private let core: Core
     private let id: Int64
+    private let wakeup: Signal
     private let request: URLRequest
     private let options: CallOptions
     private let defaultHeaders: [String: String]
@@ -18,8 +19,8 @@ final class Call<Body: Sendable> {
     private let sendsOwnBody: Bool
     private var lastReply: Reply<Body>?
     private var lastError: (any Error)?
-    /// Noted before each question to the engine, so that a fetch that ends in between is not missed.
-    private var fetchesSeen = 0
+    /// Noted before each question to the engine, so that a wake that comes in between is not missed.
+    private var wakesSeen = 0
 
     init(
         _ core: Core,
@@ -29,14 +30,18 @@ final class Call<Body: Sendable> {
         sendsOwnBody: Bool = false
     ) {
         self.core = core
-        self.id = core.newCallID()
+        (self.id, self.wakeup) = core.wakeups.register()
         self.request = request
         self.options = options
         self.defaultHeaders = defaultHeaders
         self.sendsOwnBody = sendsOwnBody
     }
 
-    func run(_ send: Send) async throws -> Response<Body> {
+    deinit {
+        core.wakeups.remove(id)
+    }
+
+    func run(fallback: Fallback<Body>?, _ send: Send) async throws -> Response<Body> {
         let firstStep = try begin()
         let outcome: Outcome
         do {
@@ -44,9 +49,21 @@ final class Call<Body: Sendable> {
         } catch {
             throw cancel(because: error)
         }
+        if let fallback, let substitute = try await substitute(from: fallback, outcome) { return substitute }
         guard let lastReply else { throw CallError(request, outcome, lastError) }
         return Response(
             body: lastReply.body, http: lastReply.http, outcome: outcome, underlyingError: lastError)
+    }
+
+    private func substitute(from fallback: Fallback<Body>, _ outcome: Outcome) async throws -> Response<Body>?
+    {
+        // A `SetupError` here is a signed request that is wrong, which a substitute would hide.
+        guard outcome.wantsFallback, !Task.isCancelled, !(lastError is SetupError),
+            let substitute = try await fallback(outcome)
+        else { return nil }
+        return try Response(
+            body: substitute.body, http: substitute.http(for: request), outcome: outcome,
+            underlyingError: lastError, isFallback: true)
     }
 
     private func begin() throws -> Step {
@@ -71,7 +88,7 @@ final class Call<Body: Sendable> {
                     try $0.identify(id: id, body: request.bodyDigest(mayBeHidden: sendsOwnBody))
                 }
             case .wait(let ms):
-                try await core.fetchEnded.wait(after: fetchesSeen, until: .now() + .milliseconds(Int(ms)))
+                try await wakeup.wait(after: wakesSeen, until: .now() + .milliseconds(Int(ms)))
                 step = try ask { try $0.next(id: id) }
             case .send(let number, let headers, let timeoutMs, let connectTimeoutMs):
                 let attempt = Attempt(
@@ -92,9 +109,9 @@ final class Call<Body: Sendable> {
     }
 
     private func ask(_ question: (Engine) throws -> Turn) throws -> Step {
-        fetchesSeen = core.fetchEnded.count
+        wakesSeen = wakeup.count
         let turn = try translatingFaults { try question(core.engine) }
-        core.deliver(turn.event)
+        core.passOn(turn)
         return turn.step
     }
 
@@ -155,7 +172,7 @@ final class Call<Body: Sendable> {
     /// Gives back what the call holds, and returns the error for the caller.
     private func cancel(because error: any Error) -> any Error {
         let turn = try? core.engine.cancel(id: id)
-        core.deliver(turn?.event)
+        if let turn { core.passOn(turn) }
         let bySession = (error as? URLError)?.code == .cancelled
         guard Task.isCancelled || bySession, case .stop(let outcome) = turn?.step else { return error }
         return CallError(request, Outcome(outcome), Task.isCancelled ? nil : withoutURL(error))

@@ -9,12 +9,12 @@ import FoundationNetworking
 final class Core: Sendable {
     let engine: Engine
     let fetchEnded = Signal()
+    let wakeups = Wakeups()
     /// The engine needs no more of a body than this.
     let peekBytes: Int
     let classifier: (@Sendable (AttemptResult) -> Verdict?)?
     let sign: (@Sendable (Attempt) async throws -> URLRequest)?
     private let onEvent: (@Sendable (Event) -> Void)?
-    private let lastCallID = Locked<Int64>(0)
 
     init(engine: Engine, _ configuration: TetoClient.Configuration) throws {
         self.engine = engine
@@ -24,11 +24,18 @@ final class Core: Sendable {
         onEvent = configuration.onEvent
     }
 
-    func newCallID() -> Int64 {
-        lastCallID.withLock { id in
-            id &+= 1
-            return id
+    func announceEndOfFetch() {
+        fetchEnded.raise()
+        wakeups.wakeAll()
+    }
+
+    /// Wakes come first, so that a slow listener leaves no slot idle.
+    func passOn(_ turn: Turn) {
+        if let news = turn.pool {
+            wakeups.wake(news.woken)
+            news.events.forEach(deliver)
         }
+        deliver(turn.event)
     }
 
     func deliver(_ event: TetoFFI.Event?) {
