@@ -60,7 +60,12 @@ impl Effective {
             self.values[field as usize] = held.unwrap_or((value, layer));
         }
         // Another name would be another budget, so a pool that the app named is a bound too.
-        let pool_is_bound = layer.is_remote() && self.pool.as_ref().is_some_and(|(_, by)| !by.is_remote());
+        // So is the origin's own, where the app has put a limit on it.
+        let limits = [Field::MaxConcurrent, Field::RatePerSecond, Field::BreakerEnabled];
+        let pool_is_bound = bounds.is_some_and(|bounds| {
+            self.pool.as_ref().is_some_and(|(_, by)| !by.is_remote())
+                || limits.iter().any(|&limit| bounds[limit as usize].0 != limit.spec().default)
+        });
         if let Some(pool) = policy.pool.as_ref().filter(|_| !pool_is_bound) {
             self.pool = Some((pool.clone(), layer));
         }

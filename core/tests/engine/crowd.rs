@@ -25,15 +25,21 @@ struct Seen {
     steps: usize,
 }
 
-/// `reply` gives `None` to cancel the attempt.
-fn run(policy: Value, calls: u64, late_ms: u64, mut reply: impl FnMut() -> Option<Reply>) -> (Rig, Seen) {
+/// The calls begin `apart_ms` apart. `reply` gives `None` to cancel the attempt.
+fn run(
+    policy: Value,
+    (calls, apart_ms): (u64, u64),
+    late_ms: u64,
+    mut reply: impl FnMut() -> Option<Reply>,
+) -> (Rig, Seen) {
     let mut settings = settings(policy);
     settings.config_url = None;
     let (mut rig, mut seen) = (Rig::with(settings, calls), Seen::default());
     let member = |id| {
+        rig.elapsed = id * apart_ms;
         let mut call = rig.begin("GET", API, CallOptions::new());
         call.set_id(id);
-        (id, Member { call, acts_at: 0, reply: None })
+        (id, Member { call, acts_at: rig.elapsed, reply: None })
     };
     let mut crowd: BTreeMap<_, _> = (0..calls).map(member).collect();
     while let Some((at, id)) = crowd.iter().map(|(&id, member)| (member.acts_at, id)).min() {
@@ -43,9 +49,9 @@ fn run(policy: Value, calls: u64, late_ms: u64, mut reply: impl FnMut() -> Optio
         let step = rig.step(&mut member.call);
         match &step {
             Step::Wait(ms) => member.acts_at = at + ms + late_ms,
-            Step::Send(_) => {
+            Step::Send(attempt) => {
                 seen.sent_at.push(at);
-                member.reply = reply();
+                member.reply = reply().map(|reply| reply.within(attempt.timeout_ms));
                 match &member.reply {
                     Some(reply) => member.acts_at = at + reply.takes_ms,
                     None => _ = member.call.cancel(),
@@ -76,7 +82,7 @@ fn no_mix_of_retries_and_cancels_passes_a_limit_or_leaves_anything_held() {
             "rate_limit": { "per_second": rate, "burst": burst },
             "breaker": { "enabled": seed % 2 == 0, "min_calls": 4, "open_ms": 300 },
         });
-        let (rig, seen) = run(policy, 50, seed % 3, || {
+        let (rig, seen) = run(policy, (50, 0), seed % 3, || {
             let reply = status([200, 503][random.random_range(0..2)]).taking(random.random_range(0..3) * 700);
             (random.random_range(0..10) > 0).then_some(reply)
         });
@@ -94,16 +100,33 @@ fn no_mix_of_retries_and_cancels_passes_a_limit_or_leaves_anything_held() {
 
 #[test]
 fn a_long_queue_wastes_no_slot_and_takes_few_steps() {
-    let (rig, seen) =
-        run(json!({ "max_concurrent": 10, "max_queue_ms": 20_000 }), 500, 1, || Some(status(200).taking(20)));
+    let (rig, seen) = run(json!({ "max_concurrent": 10, "max_queue_ms": 20_000 }), (500, 0), 1, || {
+        Some(status(200).taking(20))
+    });
     assert_eq!((seen.stops["success"], seen.most_in_flight, rig.elapsed), (500, 10, 500 / 10 * 20));
     assert!(seen.steps <= 3 * 500, "{}", seen.steps);
 }
 
 #[test]
 fn a_high_rate_is_reached_in_spite_of_late_timers() {
-    let (rig, seen) = run(json!({ "rate_limit": { "per_second": 500 } }), 500, 4, || Some(status(200)));
+    let (rig, seen) = run(json!({ "rate_limit": { "per_second": 500 } }), (500, 0), 4, || Some(status(200)));
     assert!(seen.stops["success"] == 500 && (980..1100).contains(&rig.elapsed), "{}", rig.elapsed);
+}
+
+#[test]
+fn twice_the_load_that_a_limit_allows_sends_only_what_can_finish_and_opens_no_breaker() {
+    for mut policy in
+        [json!({ "rate_limit": { "per_second": 10 } }), json!({ "max_concurrent": 3, "max_queue_ms": 4000 })]
+    {
+        (policy["deadline_ms"], policy["breaker"]) = (json!(4000), json!({ "enabled": true }));
+        let (_, seen) = run(policy, (600, 50), 1, || Some(status(200).taking(300)));
+        assert!(
+            seen.stops["success"] == seen.sent_at.len() && seen.stops["success"] >= 300,
+            "{:?}",
+            seen.stops
+        );
+        assert_eq!(seen.stops.len(), 2);
+    }
 }
 
 #[test]

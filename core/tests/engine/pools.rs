@@ -205,6 +205,47 @@ fn a_document_cannot_undo_an_apps_rate_with_a_burst() {
 }
 
 #[test]
+fn a_document_cannot_undo_an_apps_limit_with_pools_of_its_own() {
+    for (policy, pool) in [
+        (json!({ "max_concurrent": 1 }), "https://api.example.com"),
+        (json!({ "breaker": { "enabled": false } }), "x"),
+    ] {
+        let mut rig = rig(policy);
+        rig.publish(json!({ "schema": 1, "policy": { "pool": "x" } }));
+        assert_eq!(rig.value("pool"), pool);
+    }
+}
+
+#[test]
+fn a_route_with_no_breaker_hides_none_and_a_document_that_switches_it_off_does() {
+    let mut rig = rig(json!({}));
+    let rule = json!({ "when": { "path_prefix": "/orders" }, "set": { "breaker": breaker() } });
+    rig.publish(json!({ "schema": 1, "rules": [rule] }));
+    (0..4).for_each(|_| _ = rig.attempts());
+    rig.call("GET", "https://api.example.com/health", CallOptions::new(), &[status(200)]);
+    assert_eq!(rig.engine.status(rig.now()).pools[0].breaker, BreakerState::Open);
+    rig.publish(json!({ "schema": 1 }));
+    assert_eq!((get(&mut rig).0, rig.engine.status(rig.now()).pools), ("success", vec![]));
+}
+
+#[test]
+fn a_refusal_burns_no_turn_and_its_advice_ignores_a_sleep_and_an_old_hint() {
+    let mut rig = rig(json!({ "max_concurrent": 1, "rate_limit": { "per_second": 0.001, "burst": 3 } }));
+    let mut asleep = sent(&mut rig);
+    rig.elapsed += 8 * HOUR;
+    answer(&mut rig, &mut asleep, 200);
+    let running = sent(&mut rig);
+    (0..5).for_each(|_| assert_eq!(hint_ms(rig.get(&[status(200)]).outcome), 10 * SECOND));
+    drop(running);
+    assert_eq!(get(&mut rig), ("success", 1));
+
+    let breaker = json!({ "enabled": true, "window": 2, "open_ms": 3000 });
+    let mut rig = self::rig(json!({ "max_attempts": 3, "deadline_ms": 90_000, "breaker": breaker }));
+    let trace = rig.get(&[status(503).header("retry-after", 40), failure(FailureKind::Network)]);
+    assert!(trace.summary() == ("circuit_open", 2) && hint_ms(trace.outcome) <= 3600);
+}
+
+#[test]
 fn a_freed_slot_wakes_the_first_in_line_and_is_kept_for_it() {
     let mut rig = rig(json!({ "max_concurrent": 1, "max_queue_ms": 5000 }));
     let mut running = sent(&mut rig);
@@ -238,6 +279,13 @@ fn a_waiter_that_never_comes_back_holds_nobody_up_for_long() {
         let trace = rig.get(&[status(200)]);
         assert!(trace.summary() == ("success", 1) && trace.took <= 3 * SECOND, "{trace:?}");
     }
+    let mut rig = rig(json!({ "max_concurrent": 1, "max_queue_ms": 9000 }));
+    let mut running = sent(&mut rig);
+    std::mem::forget(queued(&mut rig, 1));
+    rig.sleep(3 * SECOND);
+    let _next = queued(&mut rig, 2);
+    running.cancel();
+    assert_eq!(running.take_woken(), [2]);
 }
 
 #[test]
@@ -325,12 +373,14 @@ fn a_stream_of_new_origins_frees_no_slot_and_closes_no_breaker() {
 #[test]
 fn an_impatient_caller_cannot_open_the_breaker_and_a_hung_pool_still_does() {
     for (patience_ms, wanted) in [(4000, vec![]), (9000, vec!["open"])] {
-        let mut rig = rig(json!({ "breaker": breaker() }));
-        for _ in 0..4 {
-            let options = CallOptions::new().within(Deadline::at_steady_ms(rig.elapsed + patience_ms));
-            rig.call("GET", API, options, &[silence()]);
+        for reply in [silence(), status(504).taking(patience_ms - 50)] {
+            let mut rig = rig(json!({ "breaker": breaker() }));
+            for _ in 0..4 {
+                let options = CallOptions::new().within(Deadline::at_steady_ms(rig.elapsed + patience_ms));
+                rig.call("GET", API, options, std::slice::from_ref(&reply));
+            }
+            assert_eq!(changes(&rig), wanted);
         }
-        assert_eq!(changes(&rig), wanted);
     }
 }
 

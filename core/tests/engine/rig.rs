@@ -70,7 +70,7 @@ impl Reply {
         Self { takes_ms, ..self }
     }
 
-    fn within(self, timeout_ms: u64) -> Self {
+    pub fn within(self, timeout_ms: u64) -> Self {
         if self.takes_ms > timeout_ms { failure(FailureKind::Timeout).taking(timeout_ms) } else { self }
     }
 

@@ -5,13 +5,11 @@ use std::time::Duration;
 use super::{Call, Context, Decision, Phase};
 use crate::engine::State;
 use crate::engine::classify::Classified;
-use crate::engine::pool::{Asking, Stage};
+use crate::engine::pool::{Asking, Sample, Stage};
 use crate::engine::resolve::Effective;
 use crate::policy::field::Field;
-use crate::time::millis;
 use crate::{BreakerState, Event};
 
-/// A timeout says nothing about the pool if the deadline left the attempt less time than this.
 const FAIR_TIME_MS: u64 = 100;
 
 impl Call {
@@ -30,9 +28,10 @@ impl Call {
         let (pools, name) = (&mut context.state.pools, policy.pool(self.info.origin()));
         let hold = self.hold.get_or_insert_with(|| pools.enter(name));
         let Some(pool) = pools.of(hold) else { return Decision::Send };
-        let before = pool.breaker_state();
+        let (before, document) = (pool.breaker_state(), context.state.schedule.last_news);
         let advanced =
-            pool.advance(hold, &Asking { id: self.id, policy, now_ms, deadline: context.deadline });
+            pool.advance(hold, &Asking { id: self.id, policy, now_ms, deadline: context.deadline, document });
+        hold.has_waited |= matches!(advanced, Ok(Some(_)));
         self.note_change(before, pool.breaker_state());
         match advanced {
             Ok(None) => Decision::Send,
@@ -50,22 +49,40 @@ impl Call {
             && let Stage::InFlight { since, epoch } = hold.stage
         {
             let Classified { finished, free_retry, .. } = ended.classified;
-            // A stranger may have chosen an inherited deadline, and must not open the breaker for everyone.
-            let fair_ms =
-                match self.inherited_deadline() < self.began.saturating_add(policy.whole(Field::Deadline)) {
-                    true => (policy.whole(Field::AttemptTimeout) / 2).min(policy.whole(Field::BreakerSlow)),
-                    false => FAIR_TIME_MS,
-                };
-            let had_no_chance = ended.cut_by_deadline && now_ms.saturating_sub(since) < fair_ms;
-            let says_nothing = free_retry || had_no_chance || finished.is_some() && !ended.was_answered;
+            let took_ms = now_ms.saturating_sub(since);
+            // A server that honours the deadline that we sent answers one of these just before it.
+            let ran_out = ended.cut_by_deadline || matches!(ended.status, Some(408 | 504));
+            let had_no_chance =
+                ran_out && ended.deadline.saturating_sub(since) < self.fair_ms(hold.has_waited, policy);
+            let says_nothing = free_retry || finished.is_some() && ended.status.is_none();
             let roll = epoch.map_or(0.0, |_| state.roll());
             if let Some(pool) = state.pools.of(hold).filter(|_| !says_nothing) {
                 let before = pool.breaker_state();
-                pool.learn(hold, finished.is_none(), policy, roll, now_ms);
+                // The device may have slept in the middle of it.
+                let awake_ms = took_ms.min(policy.whole(Field::AttemptTimeout));
+                pool.note_time(awake_ms, ended.cut_by_deadline || had_no_chance, now_ms);
+                if let Some(epoch) = epoch.filter(|_| !had_no_chance) {
+                    let sample = Sample {
+                        failed: finished.is_none(),
+                        slow: took_ms > policy.whole(Field::BreakerSlow),
+                    };
+                    pool.learn(epoch, sample, policy, roll, now_ms);
+                }
                 self.note_change(before, pool.breaker_state());
             }
         }
         self.release(state);
+    }
+
+    /// An attempt that was given less time than this, and ran out of it, is not the pool's fault.
+    fn fair_ms(&self, has_waited: bool, policy: &Effective) -> u64 {
+        let own_ms = policy.whole(Field::Deadline);
+        // Neither our own line nor a stranger's deadline may open the breaker for everyone.
+        if has_waited || self.inherited_deadline() < self.began.saturating_add(own_ms) {
+            return (policy.whole(Field::AttemptTimeout).min(own_ms) / 2)
+                .min(policy.whole(Field::BreakerSlow));
+        }
+        FAIR_TIME_MS
     }
 
     pub(super) fn release(&mut self, state: &mut State) {
@@ -84,9 +101,9 @@ impl Call {
 
     /// Says when it is worth trying again. A server's hint that has longer to run stands.
     pub(super) fn advise(&mut self, wait_ms: u64, now_ms: u64) {
-        let hint_left = match (&self.phase, self.outcome.retry_after) {
-            (Phase::Failed(failed), Some(hint)) => {
-                failed.at.saturating_add(millis(hint)).saturating_sub(now_ms)
+        let hint_left = match &self.phase {
+            Phase::Failed(failed) => {
+                failed.at.saturating_add(failed.classified.hint_ms.unwrap_or(0)).saturating_sub(now_ms)
             }
             _ => 0,
         };
@@ -98,6 +115,7 @@ impl Call {
 /// How an attempt ended.
 pub(super) struct Ended {
     pub(super) classified: Classified,
-    pub(super) was_answered: bool,
+    pub(super) status: Option<u16>,
+    pub(super) deadline: u64,
     pub(super) cut_by_deadline: bool,
 }

@@ -246,7 +246,7 @@ impl Call {
         }
         let timed_out = report.failure == Some(FailureKind::Timeout);
         let cut_by_deadline = timed_out && now.steady_ms.saturating_add(TIMER_SLACK_MS) >= deadline;
-        let ended = Ended { classified, was_answered: status.is_some(), cut_by_deadline };
+        let ended = Ended { classified, status, deadline, cut_by_deadline };
         self.settle(&ended, policy, &mut state, now.steady_ms);
         if self.governed {
             let is_behind =

@@ -11,9 +11,9 @@ const PROBE_GRACE_MS: u64 = SECOND;
 
 /// What an attempt says about its pool.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Sample {
-    pub(super) failed: bool,
-    pub(super) slow: bool,
+pub(in crate::engine) struct Sample {
+    pub(in crate::engine) failed: bool,
+    pub(in crate::engine) slow: bool,
 }
 
 #[derive(Debug, Default)]

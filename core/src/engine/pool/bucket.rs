@@ -19,6 +19,10 @@ pub(super) struct Bucket {
 impl Bucket {
     pub(super) const FULL: Self = Self { tokens: f64::INFINITY, at: 0, full_at: 0 };
 
+    pub(super) fn give_back(&mut self, was_taken: bool) {
+        self.tokens += f64::from(u8::from(was_taken));
+    }
+
     /// Takes a token and returns 0, or returns how long until there is one after those of the `ahead`.
     pub(super) fn take(
         &mut self,

@@ -74,9 +74,9 @@ impl Line {
     }
 
     /// Adds the ids of those that there is room for and that have not been told.
-    pub(super) fn wake(&mut self, mut taken: u64, woken: &mut Vec<u64>) {
+    pub(super) fn wake(&mut self, mut taken: u64, now_ms: u64, woken: &mut Vec<u64>) {
         for waiter in &mut self.0 {
-            if taken < waiter.limit {
+            if taken < waiter.limit && waiter.is_present(now_ms) {
                 taken += 1;
                 if !std::mem::replace(&mut waiter.is_woken, true) {
                     woken.push(waiter.id);

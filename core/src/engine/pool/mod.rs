@@ -8,7 +8,8 @@ mod line;
 
 use std::sync::Arc;
 
-use self::breaker::{Breaker, Sample};
+use self::breaker::Breaker;
+pub(super) use self::breaker::Sample;
 
 use self::bucket::Bucket;
 use self::line::{Line, Waiter};
@@ -33,8 +34,9 @@ pub(super) struct Pool {
     /// A lower ticket is from a row of the same name that has been forgotten.
     first_ticket: u64,
     breaker: Breaker,
-    /// As the last call had it.
-    breaker_is_on: bool,
+    /// Whether any call under the document `seen_under` has had it on.
+    breaker_is_used: bool,
+    seen_under: u64,
     turns: Bucket,
     /// Calls that have had their turns and then queued for slots may come out together. This paces them again.
     sends: Bucket,
@@ -53,6 +55,8 @@ pub(super) struct Hold {
     pub(super) pool: Arc<str>,
     ticket: u64,
     pub(super) stage: Stage,
+    has_turn: bool,
+    pub(super) has_waited: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -74,6 +78,8 @@ pub(super) struct Asking<'a> {
     pub(super) policy: &'a Effective,
     pub(super) now_ms: u64,
     pub(super) deadline: u64,
+    /// It changes with the document.
+    pub(super) document: u64,
 }
 
 pub(super) struct Refusal {
@@ -102,7 +108,7 @@ impl Pools {
             self.table.insert(name.clone(), Pool::new(name.clone(), ticket));
             name
         });
-        Hold { pool, ticket, stage: Stage::NeedsTurn }
+        Hold { pool, ticket, stage: Stage::NeedsTurn, has_turn: false, has_waited: false }
     }
 
     /// `None` if its pool has been forgotten.
@@ -121,7 +127,7 @@ impl Pools {
         let mut listed = Vec::new();
         for (name, pool) in self.table.iter() {
             let breaker =
-                if pool.breaker_is_on { pool.breaker.state_at(now_ms) } else { BreakerState::Closed };
+                if pool.breaker_is_used { pool.breaker.state_at(now_ms) } else { BreakerState::Closed };
             if breaker != BreakerState::Closed || pool.is_busy() {
                 let (name, in_flight, waiting) = (name.as_ref().to_owned(), pool.in_flight, pool.waiting());
                 listed.push(PoolStatus { name, breaker, in_flight, waiting });
@@ -137,7 +143,8 @@ impl Pool {
             name,
             first_ticket,
             breaker: Breaker::default(),
-            breaker_is_on: false,
+            breaker_is_used: false,
+            seen_under: 0,
             turns: Bucket::FULL,
             sends: Bucket::FULL,
             for_a_turn: Line::default(),
@@ -162,7 +169,9 @@ impl Pool {
 
     /// Moves `hold` as far as it can go. Returns when to ask again, or `None` once it is in flight.
     pub(super) fn advance(&mut self, hold: &mut Hold, asking: &Asking<'_>) -> Result<Option<u64>, Refusal> {
-        let &Asking { id, policy, now_ms, deadline } = asking;
+        let &Asking { id, policy, now_ms, deadline, document } = asking;
+        // Under overload, a line as long as the deadline would send only attempts that cannot finish.
+        let last_start = deadline.saturating_sub(self.usual_ms.saturating_add(self.usual_ms / 2));
         let (ticket, guess_ms) = (hold.ticket, self.usual_ms.max(LEAST_GUESS_MS));
         let (limit, is_paced) =
             (policy.whole(Field::MaxConcurrent), policy.number(Field::RatePerSecond) != NONE);
@@ -177,11 +186,13 @@ impl Pool {
                 by: Field::RatePerSecond,
                 retry_after_ms: wait_ms,
             };
-            wait_in(line, limit, due, due < deadline, refusal)
+            wait_in(line, limit, due, due < last_start, refusal)
         };
 
-        (self.used_at, self.breaker_is_on) = (now_ms, policy.is_on(Field::BreakerEnabled));
-        if self.breaker_is_on && !self.breaker.admits(policy, now_ms) {
+        let has_breaker = policy.is_on(Field::BreakerEnabled);
+        self.breaker_is_used = has_breaker || self.breaker_is_used && self.seen_under == document;
+        (self.used_at, self.seen_under) = (now_ms, document);
+        if has_breaker && !self.breaker.admits(policy, now_ms) {
             let left_ms = self.breaker.open_until(policy).checked_sub(now_ms).filter(|&ms| ms > 0);
             let retry_after_ms = left_ms.unwrap_or(guess_ms);
             return Err(Refusal {
@@ -207,13 +218,13 @@ impl Pool {
                 }
             }
             self.for_a_turn.leave(ticket);
-            hold.stage = Stage::NeedsSlot { since: now_ms };
+            (hold.stage, hold.has_turn) = (Stage::NeedsSlot { since: now_ms }, is_paced);
         }
 
         if let Stage::NeedsSlot { since } = hold.stage
             && self.for_a_slot.count_ahead(ticket, self.in_flight, limit, now_ms) >= limit
         {
-            let until = since.saturating_add(policy.whole(Field::MaxQueue)).min(deadline);
+            let until = since.saturating_add(policy.whole(Field::MaxQueue)).min(last_start);
             let refusal = Refusal {
                 reason: StopReason::BulkheadFull,
                 by: Field::MaxConcurrent,
@@ -228,33 +239,38 @@ impl Pool {
         self.for_a_slot.leave(ticket);
         self.in_flight += 1;
         let ends_by = now_ms.saturating_add(policy.whole(Field::AttemptTimeout)).min(deadline);
-        let epoch = self.breaker_is_on.then(|| self.breaker.begin(ends_by));
+        let epoch = has_breaker.then(|| self.breaker.begin(ends_by));
         hold.stage = Stage::InFlight { since: now_ms, epoch };
         Ok(None)
     }
 
-    /// For an attempt that has ended in a way that says something about the pool. `roll` is in 0..1.
-    pub(super) fn learn(&mut self, hold: &Hold, failed: bool, policy: &Effective, roll: f64, now_ms: u64) {
-        let Stage::InFlight { since, epoch } = hold.stage else { return };
-        let took_ms = now_ms.saturating_sub(since);
-        self.usual_ms =
-            if self.usual_ms == 0 { took_ms } else { self.usual_ms - self.usual_ms / 4 + took_ms / 4 };
-        if let Some(epoch) = epoch {
-            let sample = Sample { failed, slow: took_ms > policy.whole(Field::BreakerSlow) };
-            self.breaker.learn(epoch, sample, policy, roll, now_ms);
-        }
+    /// One that was `cut_short` shows only that attempts take at least so long.
+    pub(super) fn note_time(&mut self, took_ms: u64, cut_short: bool, now_ms: u64) {
+        self.used_at = now_ms;
+        self.usual_ms = match cut_short || self.usual_ms == 0 {
+            true => self.usual_ms.max(took_ms),
+            false => self.usual_ms - self.usual_ms / 4 + took_ms / 4,
+        };
+    }
+
+    /// `roll` is in 0..1.
+    pub(super) fn learn(&mut self, epoch: u64, sample: Sample, policy: &Effective, roll: f64, now_ms: u64) {
+        self.breaker.learn(epoch, sample, policy, roll, now_ms);
     }
 
     /// Adds to `woken` the ids of the calls that can now go on.
     pub(super) fn release(&mut self, hold: &Hold, woken: &mut Vec<u64>) {
         match hold.stage {
             Stage::NeedsTurn => return self.for_a_turn.leave(hold.ticket),
-            Stage::NeedsSlot { .. } => self.for_a_slot.leave(hold.ticket),
+            Stage::NeedsSlot { .. } => {
+                self.for_a_slot.leave(hold.ticket);
+                self.turns.give_back(hold.has_turn);
+            }
             Stage::InFlight { epoch, .. } => {
                 self.in_flight = self.in_flight.saturating_sub(1);
                 epoch.into_iter().for_each(|epoch| self.breaker.end(epoch));
             }
         }
-        self.for_a_slot.wake(self.in_flight, woken);
+        self.for_a_slot.wake(self.in_flight, self.used_at, woken);
     }
 }
