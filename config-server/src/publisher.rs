@@ -28,6 +28,8 @@ pub struct Publisher {
     pub file_status: ArcSwap<FileStatus>,
     pub keys: Keys,
     pub storage_failures: AtomicU64,
+    /// The highest revision that clients may have had from elsewhere.
+    floor: AtomicU64,
 }
 
 /// The next revision, while it is being made.
@@ -37,8 +39,6 @@ struct Next {
     summary: String,
     /// Publish it even if the state is as it was.
     forced: bool,
-    /// A revision from elsewhere that it must outrank.
-    above: u64,
     now: u64,
 }
 
@@ -53,6 +53,7 @@ impl Publisher {
             file_status: ArcSwap::default(),
             keys,
             storage_failures: AtomicU64::default(),
+            floor: AtomicU64::default(),
         })
     }
 
@@ -84,26 +85,20 @@ impl Publisher {
         Ok(change?.revision)
     }
 
-    /// Makes the changes of a revision that was made elsewhere and, if there are any, outranks it.
-    pub fn take_over(
-        &self,
-        lifted: &[Throttle],
-        added: Vec<Throttle>,
-        from: u64,
-        summary: String,
-    ) -> Result<(), Refused> {
+    /// Adds throttles from the revision `from`, which was made elsewhere. Every later revision outranks it.
+    pub fn take_over(&self, added: Vec<Throttle>, from: u64, summary: String) -> Result<(), Refused> {
+        self.floor.fetch_max(from, Ordering::Relaxed);
         let change = self.change(BY_SERVER, |next| {
-            let throttles = &mut next.state.throttles;
             for new in added {
-                match throttles.iter_mut().find(|ours| ours.id == new.id) {
+                match next.state.throttles.iter_mut().find(|ours| ours.id == new.id) {
+                    Some(ours) if ours.ends_at() >= new.ends_at() => {}
                     Some(ours) => {
                         *ours = Throttle { reason: ours.reason.clone(), author: ours.author.take(), ..new }
                     }
-                    None => throttles.push(new),
+                    None => next.state.throttles.push(new),
                 }
             }
-            throttles.retain(|ours| !lifted.contains(ours));
-            (next.summary, next.above) = (summary, from);
+            next.summary = summary;
             Ok(())
         });
         change.map(drop)
@@ -202,16 +197,17 @@ impl Publisher {
         let policy_text = last.and_then(|last| last.policy_text.clone());
 
         let mut next =
-            Next { state: before.clone(), policy_text, summary: String::new(), forced: false, above: 0, now };
+            Next { state: before.clone(), policy_text, summary: String::new(), forced: false, now };
         let what = edit(&mut next)?;
-        let Next { mut state, policy_text, summary, forced, above, .. } = next;
+        let Next { mut state, policy_text, summary, forced, .. } = next;
         state.drop_expired(now);
         if state == before && !forced {
             return Ok(Changed::new(last.map(|last| last.number), what));
         }
 
         let last_number = last.map_or(0, |last| last.number);
-        let (number, document) = stamp(state.document(), last_number.max(above), now)?;
+        let (number, document) =
+            stamp(state.document(), last_number.max(self.floor.load(Ordering::Relaxed)), now)?;
         let revision = Revision {
             number,
             published_at: now,

@@ -41,7 +41,9 @@ pub fn run(folder: &Folder, options: &Sign, output: Output) -> Result<()> {
         |document: &Value| document["revision"].as_u64().filter(|&it| as_client::is_plausible(it));
     let in_force = newest.iter().chain(&replaced).max_by_key(|document| revision_of(document));
     for id in in_force.iter().flat_map(|in_force| left_out(in_force, &document, now)) {
-        output.warn(format_args!("the throttle {id} is in force and is not in this file, so this lifts it"));
+        output.warn(format_args!(
+            "the throttle {id} is in force and is not in this file, so clients that get this are let go"
+        ));
     }
     let last = revision_of(&document).max(in_force.and_then(revision_of));
     let (revision, document) = stamp(document, last.unwrap_or(0), now)?;

@@ -12,12 +12,12 @@ use crate::publisher::Publisher;
 use crate::refused::Refused;
 use crate::throttle::Throttle;
 
-/// Makes the throttles here what they are in `document`. Its policy is not taken, since `policy.toml` is
-/// the one source of that, but one that differs is saved. It fails only if trying again may help.
+/// Adds the throttles of `document`. It lifts none, since its signer may not have seen them all. Nor is its policy
+/// taken, since `policy.toml` is the one source of that, but one that differs is saved. It fails only if trying
+/// again may help.
 pub fn run(revision: u64, document: &Value, publisher: &Publisher, folder: &Folder) -> Result<()> {
     let Some(ours) = publisher.published.load_full() else { return Ok(()) };
-    // It cannot have lifted a throttle that was made after it.
-    let base = publisher.history.newest_up_to(revision).ok().flatten();
+    let base = publisher.history.newest_up_to(revision)?;
     if base.as_ref().is_some_and(|base| base.number == revision) {
         return Ok(());
     }
@@ -39,9 +39,15 @@ pub fn run(revision: u64, document: &Value, publisher: &Publisher, folder: &Fold
     let is_among = |throttle: &Throttle, others: &[Throttle]| {
         others.iter().any(|other| other.published() == throttle.published())
     };
-    let lifted: Vec<_> = before.iter().filter(|old| !is_among(old, &theirs)).cloned().collect();
-    let added: Vec<_> = theirs.iter().filter(|new| !is_among(new, &before)).cloned().collect();
-    match publisher.take_over(&lifted, added, revision, summary) {
+    let lacking =
+        ours.revision.state.throttles.iter().filter(|it| theirs.iter().all(|other| other.id != it.id));
+    let lacking: Vec<_> = lacking.map(|throttle| throttle.id.as_str()).collect();
+    if !lacking.is_empty() {
+        summary += &format!("; it lacked {}, still in force here", lacking.join(", "));
+    }
+    // One that it only copied may have been lifted since.
+    let added = theirs.iter().filter(|new| !is_among(new, &before)).cloned().collect();
+    match publisher.take_over(added, revision, summary) {
         Err(error @ Refused::Unstored(_)) => return Err(error.into()),
         Err(error) => tracing::error!(%error, "cannot take over the throttles of revision {revision}"),
         Ok(()) => {}

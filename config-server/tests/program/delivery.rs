@@ -154,7 +154,10 @@ fn a_returning_server_keeps_a_brake_that_was_signed_by_hand_until_it_is_lifted()
     drop(server);
 
     // With no throttle to keep, the newer document stays until the server has something newer still.
-    let by_hand = site.json(&["sign", &plain, "--out", &signed])["signed"].clone();
+    let (mut ahead, file) = (json!({ "schema": 1 }), site.beside("from-a-fast-clock.json"));
+    ahead["revision"] = json!(by_hand.unwrap() + 3_600_000);
+    fs::write(&file, ahead.to_string()).unwrap();
+    let by_hand = site.json(&["sign", &file, "--out", &signed])["signed"].clone();
     let server = serve();
     assert_eq!(
         (&server.document()["throttles"], fs::read_to_string(&signed).unwrap().into()),
@@ -189,7 +192,8 @@ fn a_running_server_follows_a_signature_by_hand_and_mends_a_deleted_export() {
         server.document()["revision"].as_u64() > first.json()["revision"].as_u64()
     });
     let throttles = site.json(&["status"])["throttles"].clone();
-    assert!(throttles[1].is_null() && throttles[0]["limit"] == lawless["limit"], "{throttles}");
+    assert!(throttles[0]["id"] == dropped && throttles[1]["limit"] == lawless["limit"], "{throttles}");
+    assert!(site.run(&["history"]).out.contains(&format!("it lacked {}", dropped.as_str().unwrap())));
     let saved = format!("exported-{}.json", first.json()["revision"]);
     assert!(site.read(&saved).contains("min_version") && site.run(&["history"]).out.contains(&saved));
 
@@ -197,7 +201,7 @@ fn a_running_server_follows_a_signature_by_hand_and_mends_a_deleted_export() {
     eventually("it is delivered", || is_delivered(&site));
     site.json(&["sign", &signed, "--brake", "1h", "--out", &signed]);
     site.json(&["throttle", "--min-delay", "1s", "--for", "1h", "--reason", "x"]);
-    eventually("all three are in force", || server.document()["throttles"].as_array().unwrap().len() == 3);
+    eventually("all four are in force", || server.document()["throttles"].as_array().unwrap().len() == 4);
     eventually("it is delivered", || is_delivered(&site));
     fs::remove_dir_all(&export).unwrap();
     let served = http(&server.public, "GET /v1/config", "", "").body;
