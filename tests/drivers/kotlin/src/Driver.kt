@@ -3,20 +3,29 @@
 import okhttp3.Call
 import okhttp3.Callback
 import okhttp3.OkHttpClient
+import okhttp3.Protocol
 import okhttp3.Request
 import okhttp3.RequestBody.Companion.toRequestBody
 import okhttp3.Response
+import okhttp3.ResponseBody.Companion.toResponseBody
+import org.json.JSONArray
 import org.json.JSONObject
+import teto.Deadline
+import teto.Event
+import teto.Fallback
 import teto.Outcome
 import teto.Policy
 import teto.Priority
 import teto.Teto
+import teto.isFallback
 import teto.options
 import teto.outcome
 import java.io.File
 import java.io.IOException
 import java.io.PrintStream
 import java.util.concurrent.ConcurrentHashMap
+import java.util.concurrent.CopyOnWriteArrayList
+import java.util.concurrent.atomic.AtomicInteger
 import kotlin.concurrent.thread
 import kotlin.time.Duration.Companion.milliseconds
 
@@ -37,14 +46,16 @@ private class Driver : AutoCloseable {
     private val teto get() = checkNotNull(opened) { "no client is open" }.first
     private val client get() = checkNotNull(opened) { "no client is open" }.second
     private val running = ConcurrentHashMap<Long, Call>()
+    private val breakerEvents = CopyOnWriteArrayList<String>()
 
     /** Answers now, or starts the work that will. */
     fun start(id: Long, line: JSONObject) {
         when (val op = line.getString("op")) {
             "open" -> answer(id) { JSONObject().also { open(line) } }
-            "call" -> call(id, request(line))
+            "call" -> call(id, line)
             "cancel" -> answer(id) { JSONObject().also { running[line.getLong("call")]?.cancel() } }
             "refresh" -> thread(isDaemon = true) { answer(id) { json("revision" to teto.refreshBlocking()) } }
+            "status" -> answer(id, ::status)
             else -> error("unknown op $op")
         }
     }
@@ -67,6 +78,7 @@ private class Driver : AutoCloseable {
             line.optJSONObject("refresh")?.time("interval_ms")?.let { refreshInterval(it) }
             line.optJSONObject("refresh")?.time("stale_after_ms")?.let { staleAfter(it) }
             line.text("state_dir")?.let { stateDir(File(it)) }
+            addListener { if (it is Event.Breaker) breakerEvents += it.state.name }
         }.build()
         val client = teto.install(OkHttpClient.Builder()).build()
         client.dispatcher.maxRequests = 1024
@@ -75,24 +87,37 @@ private class Driver : AutoCloseable {
         opened = teto to client
     }
 
-    private fun call(id: Long, request: Request) {
+    private fun status(): JSONObject {
+        val pools = teto.status().pools.map {
+            json("name" to it.name, "breaker" to it.breaker.name, "in_flight" to it.inFlight, "waiting" to it.waiting)
+        }
+        return json("pools" to JSONArray(pools), "breaker_events" to JSONArray(breakerEvents))
+    }
+
+    private fun call(id: Long, line: JSONObject) {
+        val fallbacks = AtomicInteger()
+        val request = request(line) { request, outcome ->
+            fallbacks.incrementAndGet()
+            Response.Builder().request(request).protocol(Protocol.HTTP_1_1).code(200).message("OK")
+                .body(outcome.stop.name.toResponseBody()).build()
+        }
         val callback = object : Callback {
             override fun onResponse(call: Call, response: Response) = finish {
-                response.use { describe(checkNotNull(it.outcome), it.body?.string()) }
+                response.use { describe(checkNotNull(it.outcome), it) }
             }
 
             override fun onFailure(call: Call, e: IOException) = finish { describe(e.outcome ?: throw e, null) }
 
             fun finish(result: () -> JSONObject) {
                 running.remove(id)
-                answer(id, result)
+                answer(id) { result().put("fallbacks", fallbacks.get()) }
             }
         }
         client.newCall(request).also { running[id] = it }.enqueue(callback)
     }
 }
 
-private fun request(line: JSONObject): Request = Request.Builder().apply {
+private fun request(line: JSONObject, fallback: Fallback<Response>): Request = Request.Builder().apply {
     val method = line.getString("method")
     // OkHttp insists on a body for these.
     val body = line.text("body") ?: "".takeIf { method in listOf("POST", "PUT", "PATCH") }
@@ -103,6 +128,8 @@ private fun request(line: JSONObject): Request = Request.Builder().apply {
         wholeBody()
         if (!line.isNull("max_attempts")) maxAttempts(line.getInt("max_attempts"))
         if (line.optBoolean("idempotent")) idempotent()
+        if (line.optBoolean("fallback")) fallback(fallback)
+        within(Deadline.fromHeader(line.text("inherit")))
         line.time("deadline_ms")?.let { deadline(it) }
         line.text("operation")?.let(::operation)
         line.text("priority")?.let { name ->
@@ -111,11 +138,11 @@ private fun request(line: JSONObject): Request = Request.Builder().apply {
     }
 }.build()
 
-private fun describe(outcome: Outcome, body: String?) = json(
+private fun describe(outcome: Outcome, response: Response?) = json(
     "stop" to outcome.stop.name,
     "attempts" to outcome.attempts,
-    "status" to outcome.status,
-    "body" to body,
+    "status" to if (response?.isFallback == true) response.code else outcome.status,
+    "body" to response?.body?.string(),
     "retry_after_ms" to outcome.retryAfterMillis,
 )
 

@@ -1,6 +1,7 @@
 package teto
 
 import okhttp3.Request
+import okhttp3.Response
 import teto.internal.wholeMillis
 import java.util.concurrent.TimeUnit
 import kotlin.time.Duration
@@ -8,10 +9,17 @@ import kotlin.time.Duration.Companion.milliseconds
 import teto.internal.ffi.CallOptions as EngineOptions
 
 /** What one call asks for itself. It travels as a request's tag: see [options], or Retrofit's `@Tag`. */
-class CallOptions private constructor(internal val forEngine: EngineOptions, internal val wholeBody: Boolean) {
+class CallOptions private constructor(
+    internal val forEngine: EngineOptions,
+    internal val wholeBody: Boolean,
+    internal val fallback: Fallback<Response>?,
+) {
+    internal fun withoutFallback() = CallOptions(forEngine, wholeBody, fallback = null)
+
     class Builder {
-        private var options = EngineOptions(null, null, null, null, null, false, false, false)
+        private var options = EngineOptions(null, null, null, null, null, false, false, false, null)
         private var wholeBody = false
+        private var fallback: Fallback<Response>? = null
 
         /** Lowers the policy's attempts. A higher number changes nothing. */
         fun maxAttempts(attempts: Int): Builder = set(options.copy(maxAttempts = attempts.toLong()))
@@ -30,6 +38,13 @@ class CallOptions private constructor(internal val forEngine: EngineOptions, int
         fun timeout(time: Duration): Builder = deadline(time).attemptTimeout(time)
 
         fun timeout(time: Long, unit: TimeUnit): Builder = timeout(unit.toMillis(time).milliseconds)
+
+        /** Ends the call by [deadline] too, if there is one. It only ever shortens the call. */
+        fun within(deadline: Deadline?): Builder =
+            set(options.copy(within = listOfNotNull(options.within, deadline?.steadyMillis).minOrNull()))
+
+        /** Lets [fallback] answer for an `OkHttpClient` if Teto gives up. [Teto.run] takes one of its own. */
+        fun fallback(fallback: Fallback<Response>): Builder = apply { this.fallback = fallback }
 
         /** Names the call for rules, events and the server. */
         fun operation(name: String): Builder = set(options.copy(operation = name))
@@ -52,7 +67,7 @@ class CallOptions private constructor(internal val forEngine: EngineOptions, int
         /** Sends the request once, as it is: no policy, stamps, hooks or events. */
         fun bypass(): Builder = set(options.copy(bypass = true))
 
-        fun build(): CallOptions = CallOptions(options, wholeBody)
+        fun build(): CallOptions = CallOptions(options, wholeBody, fallback)
 
         private fun set(changed: EngineOptions) = apply { options = changed }
     }

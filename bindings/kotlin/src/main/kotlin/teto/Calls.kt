@@ -15,8 +15,11 @@ import kotlin.coroutines.resumeWithException
 /** How the call ended. Null if it did not go through Teto. With Retrofit, read it from `raw()`. */
 val Response.outcome: Outcome? get() = request.tag(Ending::class.java)?.outcome
 
-/** Why the last attempt failed, if this is the response to an earlier one. */
+/** Why the last attempt failed, if this is the response to an earlier one or a substitute. */
 val Response.failureCause: Throwable? get() = request.tag(Ending::class.java)?.cause
+
+/** Whether a [Fallback] gave this response. Its [outcome] is still that of the real call. */
+val Response.isFallback: Boolean get() = request.tag(Ending::class.java)?.isFallback == true
 
 /** How the call that threw this ended. Null if it did not come from a call through Teto. */
 val Throwable.outcome: Outcome?

@@ -30,6 +30,9 @@ abstract class Event internal constructor(private val text: String) {
     /** A call ended, for whatever reason. */
     class Stop internal constructor(text: String, val call: CallInfo, val outcome: Outcome) : Event(text)
 
+    /** The circuit breaker of [pool] has changed to [state]. */
+    class Breaker internal constructor(text: String, val pool: String, val state: BreakerState) : Event(text)
+
     /** A new document is in force. [warnings] name what this release does not understand in it. */
     class ConfigApplied internal constructor(text: String, val revision: Long?, val warnings: List<String>) :
         Event(text)

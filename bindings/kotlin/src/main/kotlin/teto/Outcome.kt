@@ -18,7 +18,10 @@ class Outcome internal constructor(
     /** False only if the server provably did not act on the request. */
     @get:JvmName("mayHaveBeenProcessed") val mayHaveBeenProcessed: Boolean,
 ) {
-    /** How long the server's last answer asked the client to stay away. */
+    /**
+     * How long the server's last answer asked the client to stay away or, after a local refusal, how long until it is
+     * worth trying again.
+     */
     val retryAfter: Duration? get() = retryAfterMillis?.milliseconds
 
     override fun toString(): String = when (attempts) {

@@ -19,6 +19,8 @@ class Policy private constructor(internal val json: String) {
     class Builder {
         private val fields = mutableMapOf<String, String>()
         private val budget = mutableMapOf<String, String>()
+        private val breaker = mutableMapOf<String, String>()
+        private val rateLimit = mutableMapOf<String, String>()
 
         /** Attempts per call, the first included, so 1 means no retries. Default 4. */
         fun maxAttempts(attempts: Int): Builder = apply { fields["max_attempts"] = "$attempts" }
@@ -70,13 +72,58 @@ class Policy private constructor(internal val json: String) {
         /** The share of a retry that each answer needing none earns. Default 0.2. */
         fun budgetRatio(ratio: Double): Builder = apply { budget["ratio"] = number(ratio) }
 
-        /** Names the budget and the repeats that calls share. By default each origin has its own. */
+        /** Whether a pool that is failing or slow is left alone for a while. Default false. */
+        fun breakerEnabled(enabled: Boolean): Builder = apply { breaker["enabled"] = "$enabled" }
+
+        /** How many of the latest attempts the breaker judges. Default 20. */
+        fun breakerWindow(attempts: Int): Builder = apply { breaker["window"] = "$attempts" }
+
+        /** How many it must have seen before it opens. Default 10. */
+        fun breakerMinCalls(attempts: Int): Builder = apply { breaker["min_calls"] = "$attempts" }
+
+        /** The share of retryable failures that opens it. Default 50. */
+        fun breakerFailurePercent(percent: Double): Builder = apply { breaker["failure_percent"] = number(percent) }
+
+        /** An attempt that takes longer than this is slow. By default none is. */
+        fun breakerSlow(time: Duration): Builder = set("slow_ms", time, breaker)
+
+        fun breakerSlow(time: Long, unit: TimeUnit): Builder = breakerSlow(unit.toMillis(time).milliseconds)
+
+        /** The share of slow attempts that opens it. Default 50. */
+        fun breakerSlowPercent(percent: Double): Builder = apply { breaker["slow_percent"] = number(percent) }
+
+        /** How long it stays open, plus up to 20%. Default 15 s. */
+        fun breakerOpen(time: Duration): Builder = set("open_ms", time, breaker)
+
+        fun breakerOpen(time: Long, unit: TimeUnit): Builder = breakerOpen(unit.toMillis(time).milliseconds)
+
+        /** How many attempts must then succeed for it to close. Default 3. */
+        fun breakerProbes(attempts: Int): Builder = apply { breaker["probes"] = "$attempts" }
+
+        /** The most attempts in flight in one pool. By default there is no limit. */
+        fun maxConcurrent(attempts: Int): Builder = apply { fields["max_concurrent"] = "$attempts" }
+
+        /** How long an attempt may wait for one of those slots. Default 0. */
+        fun maxQueue(time: Duration): Builder = set("max_queue_ms", time)
+
+        fun maxQueue(time: Long, unit: TimeUnit): Builder = maxQueue(unit.toMillis(time).milliseconds)
+
+        /** The most attempts a second in one pool. A call waits its turn if that fits its deadline. */
+        fun rateLimitPerSecond(attempts: Double): Builder = apply { rateLimit["per_second"] = number(attempts) }
+
+        /** How many may go at once after a quiet spell. Default 1, which spaces them evenly. */
+        fun rateLimitBurst(attempts: Int): Builder = apply { rateLimit["burst"] = "$attempts" }
+
+        /** Names the budget, breaker, limits and repeats that calls share. By default each origin has its own. */
         fun pool(name: String): Builder = apply { fields["pool"] = jsonString(name) }
 
-        fun build(): Policy =
-            Policy(jsonObject(if (budget.isEmpty()) fields else fields + ("budget" to jsonObject(budget))))
+        fun build(): Policy {
+            val groups = mapOf("budget" to budget, "breaker" to breaker, "rate_limit" to rateLimit)
+            return Policy(jsonObject(fields + groups.filterValues { it.any() }.mapValues { jsonObject(it.value) }))
+        }
 
-        private fun set(field: String, time: Duration) = apply { fields[field] = "${time.wholeMillis()}" }
+        private fun set(field: String, time: Duration, group: MutableMap<String, String> = fields) =
+            apply { group[field] = "${time.wholeMillis()}" }
 
         // JSON has no NaN. As text, it is refused by the name of its field.
         private fun number(value: Double) = if (value.isFinite()) "$value" else jsonString("$value")

@@ -3,8 +3,10 @@ package teto
 import kotlin.time.Duration
 import kotlin.time.Duration.Companion.milliseconds
 
-/** The state of the remote config. */
-class Status internal constructor(
+/** The state of the remote config, and of the pools. */
+class Status
+@JvmOverloads
+internal constructor(
     /** The revision in force. */
     val revision: Long?,
     /** [age], for Java. */
@@ -13,11 +15,25 @@ class Status internal constructor(
     val lastError: String?,
     /** The throttles in force for this install. */
     val throttles: List<Throttle>,
+    /** The pools that have a call in flight or waiting, or a breaker that is not closed. */
+    val pools: List<Pool> = emptyList(),
 ) {
     /** The time since a host last confirmed the document. */
     val age: Duration? get() = ageMillis?.milliseconds
 
-    override fun toString(): String = "Status(revision=$revision, age=$age, lastError=$lastError, throttles=$throttles)"
+    override fun toString(): String =
+        "Status(revision=$revision, age=$age, lastError=$lastError, throttles=$throttles, pools=$pools)"
+
+    class Pool internal constructor(
+        val name: String,
+        val breaker: BreakerState,
+        /** The attempts that hold a slot. */
+        val inFlight: Int,
+        /** The calls that are waiting for a slot, or for their turn under the rate limit. */
+        val waiting: Int,
+    ) {
+        override fun toString(): String = "Pool(name=$name, breaker=$breaker, inFlight=$inFlight, waiting=$waiting)"
+    }
 
     class Throttle internal constructor(
         val id: String,

@@ -38,5 +38,14 @@ class StopReason internal constructor(name: String) : Named(name) {
 
         /** It was refused unsent, as the repeat of a call that gave up a moment ago. */
         @JvmField val REPEATED = StopReason("repeated")
+
+        /** The pool's breaker is open, or has all the probes that it allows. */
+        @JvmField val CIRCUIT_OPEN = StopReason("circuit_open")
+
+        /** The attempt's turn under the pool's rate limit would come after the deadline. */
+        @JvmField val RATE_LIMITED = StopReason("rate_limited")
+
+        /** The pool had no free slot, and none came free in time. */
+        @JvmField val BULKHEAD_FULL = StopReason("bulkhead_full")
     }
 }

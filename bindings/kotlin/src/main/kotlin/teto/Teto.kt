@@ -38,14 +38,27 @@ class Teto private constructor(internal val core: Core) : Closeable {
      */
     @JvmSynthetic
     suspend fun <T> run(request: Request, send: suspend (Attempt) -> Reply<T>): Finished<T> =
-        core.runAttempts(request, send)
+        core.runAttempts(request, fallback = null, send)
+
+    /** [run] with a [Fallback] that may suspend. */
+    @JvmSynthetic
+    suspend fun <T> run(
+        request: Request,
+        fallback: suspend (Request, Outcome) -> T?,
+        send: suspend (Attempt) -> Reply<T>,
+    ): Finished<T> = core.runAttempts(request, fallback, send)
 
     /** [run] for a stack that blocks. Interrupting the thread ends a wait. */
     @Throws(IOException::class)
     fun <T> runBlocking(request: Request, transport: Transport<T>): Finished<T> =
-        core.runAttemptsBlocking(request, transport)
+        core.runAttemptsBlocking(request, fallback = null, transport)
 
-    /** The revision in force, its age, the last fetch error and the throttles. */
+    /** [runBlocking] with a [Fallback]. */
+    @Throws(IOException::class)
+    fun <T> runBlocking(request: Request, fallback: Fallback<T>, transport: Transport<T>): Finished<T> =
+        core.runAttemptsBlocking(request, fallback, transport)
+
+    /** The revision in force, its age, the last fetch error, the throttles, and the pools that are not at rest. */
     fun status(): Status = core.engine.status().toPublic()
 
     /** Each policy value that [request] would get now, and the layer that set it. */

@@ -38,9 +38,13 @@ constructor(
 ) : IOException(kind.name, cause)
 
 /** The last response of a call through another HTTP stack, whatever its status. */
-class Finished<out T> internal constructor(
+class Finished<out T>
+@JvmOverloads
+internal constructor(
     val value: T,
     val outcome: Outcome,
-    /** Why the last attempt failed, if [value] is from an earlier one. */
+    /** Why the last attempt failed, if [value] is from an earlier one or is a substitute. */
     val failureCause: Throwable?,
+    /** Whether a fallback gave [value]. The [outcome] is still that of the real call. */
+    val isFallback: Boolean = false,
 )

@@ -3,9 +3,11 @@ package teto;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.io.IOException;
 import okhttp3.OkHttpClient;
+import okhttp3.Protocol;
 import okhttp3.Request;
 import okhttp3.Response;
 import okhttp3.mockwebserver.MockResponse;
@@ -27,6 +29,30 @@ class JavaTest extends Rig {
                 assertEquals(2, Calls.getOutcome(response).getAttempts());
             }
             assertEquals("sent", teto.runBlocking(request, attempt -> new Reply<>("sent", 200)).getValue());
+        }
+    }
+
+    @Test
+    void deadlinesAndFallbacksAreUsableFromJava() throws IOException {
+        Server api = server(new MockResponse[] {new MockResponse()}, Wire.HTTP_1);
+        Policy policy = new Policy.Builder().breakerOpen(1, SECONDS).maxQueue(1, SECONDS).build();
+        CallOptions options = new CallOptions.Builder()
+            .within(Deadline.after(60, SECONDS))
+            .within(Deadline.fromHeader("deadline=0"))
+            .fallback((asked, outcome) ->
+                new Response.Builder().request(asked).protocol(Protocol.HTTP_1_1).code(204).message("").build())
+            .build();
+        Request request = new Request.Builder().url(api.url("/", "127.0.0.1")).tag(CallOptions.class, options).build();
+
+        try (Teto teto = new Teto.Builder("till", "1").policy(policy).build()) {
+            try (Response response = teto.install(plainClient()).build().newCall(request).execute()) {
+                assertTrue(Calls.isFallback(response));
+                assertEquals("", response.body().string());
+            }
+            Finished<String> finished =
+                teto.runBlocking(request, (asked, outcome) -> outcome.getStop().getName(), attempt -> new Reply<>("", 200));
+            assertTrue(finished.isFallback());
+            assertEquals("deadline", finished.getValue());
         }
     }
 }

@@ -17,12 +17,19 @@ class SetupTest : Rig() {
             maxAttempts(3).deadline(11.seconds).attemptTimeout(12, TimeUnit.SECONDS).connectTimeout(13.seconds)
             baseDelay(14.seconds).maxDelay(15.seconds).minDelay(16.seconds).repeatWindow(17.seconds)
             retryPercent(50.5).budgetEnabled(true).budgetReserve(7).budgetRatio(0.25).pool("a \"b\" \\")
+            breakerEnabled(true).breakerWindow(31).breakerMinCalls(32).breakerFailurePercent(33.5)
+            breakerSlow(34.seconds).breakerSlowPercent(35.5).breakerOpen(36, TimeUnit.SECONDS).breakerProbes(37)
+            maxConcurrent(38).maxQueue(39.seconds).rateLimitPerSecond(0.5).rateLimitBurst(41)
         })
         val expected = mapOf(
             "max_attempts" to "3", "deadline_ms" to "11000", "attempt_timeout_ms" to "12000",
             "connect_timeout_ms" to "13000", "base_delay_ms" to "14000", "max_delay_ms" to "15000",
             "min_delay_ms" to "16000", "repeat_window_ms" to "17000", "retry_percent" to "50.5",
             "budget.enabled" to "true", "budget.reserve" to "7", "budget.ratio" to "0.25", "pool" to "a \"b\" \\",
+            "breaker.enabled" to "true", "breaker.window" to "31", "breaker.min_calls" to "32",
+            "breaker.failure_percent" to "33.5", "breaker.slow_ms" to "34000", "breaker.slow_percent" to "35.5",
+            "breaker.open_ms" to "36000", "breaker.probes" to "37", "max_concurrent" to "38",
+            "max_queue_ms" to "39000", "rate_limit.per_second" to "0.5", "rate_limit.burst" to "41",
         )
         val settings = teto.explain(get("https://api.example.com")).settings
         assertEquals(expected, settings.filterKeys { it in expected }.mapValues { it.value.value })
@@ -91,7 +98,7 @@ class SetupTest : Rig() {
     @Test
     fun `a value from a later release equals no other`() {
         assertEquals(StopReason.SHED, StopReason("shed"))
-        assertNotEquals(StopReason.SHED, StopReason("circuit_open"))
+        assertNotEquals(StopReason.SHED, StopReason("not_invented_yet"))
         assertNotEquals(StopReason("timeout"), FailureKind.TIMEOUT)
     }
 }

@@ -4,7 +4,6 @@ import kotlinx.coroutines.flow.MutableStateFlow
 import kotlinx.coroutines.flow.first
 import kotlinx.coroutines.flow.mapNotNull
 import kotlinx.coroutines.flow.update
-import kotlinx.coroutines.withTimeoutOrNull
 import teto.internal.ffi.Engine
 import java.lang.ref.WeakReference
 import kotlin.concurrent.thread
@@ -12,9 +11,7 @@ import kotlin.concurrent.thread
 /** The threads that fetch the document and write the state, and the waits that a fetch ends. */
 internal class Background(private val engine: Engine, private val hooks: Hooks, private val fetcher: ConfigFetcher) {
     private val wakes = MutableStateFlow(0L)
-
-    /** Read it before asking for a step, so that a fetch that ends in between is not missed. */
-    val wakeCount: Long get() = wakes.value
+    val wakeups = Wakeups()
 
     /** A client that is dropped unclosed ends its polling too, once [owner] has been collected. */
     fun startFetching(owner: WeakReference<*>) = loop("teto-config") {
@@ -23,7 +20,7 @@ internal class Background(private val engine: Engine, private val hooks: Hooks, 
             close()
         } else {
             hooks.emit(fetcher.fetch(fetch))
-            wakes.update { it + 1 }
+            wakeAll()
         }
         true
     }
@@ -34,25 +31,17 @@ internal class Background(private val engine: Engine, private val hooks: Hooks, 
         engine.refresh().use { refresh -> wakes.mapNotNull { refresh.result() }.first().revision }
     }
 
-    suspend fun sleep(millis: Int, seenWakes: Long) {
-        withTimeoutOrNull(millis.toLong()) { wakes.first { it != seenWakes } }
-    }
-
-    /** It polls, because OkHttp has no way to tell an interceptor that its call was cancelled. */
-    fun sleepBlocking(untilNanos: Long, seenWakes: Long, isCancelled: () -> Boolean) {
-        while (wakeCount == seenWakes && !isCancelled()) {
-            val left = untilNanos - System.nanoTime()
-            if (left <= 0) return
-            Thread.sleep(minOf(left / 1_000_000 + 1, POLL_MILLIS))
-        }
-    }
-
     fun flush() = engine.flush().forEach(hooks::emit)
 
     fun close() {
         engine.shutDown(wait = true)
         fetcher.close()
+        wakeAll()
+    }
+
+    private fun wakeAll() {
         wakes.update { it + 1 }
+        wakeups.wakeAll()
     }
 
     private fun loop(name: String, turn: () -> Boolean) {
@@ -65,7 +54,6 @@ internal class Background(private val engine: Engine, private val hooks: Hooks, 
     }
 
     private companion object {
-        const val POLL_MILLIS = 20L
         const val REST_MILLIS = 1000L
     }
 }

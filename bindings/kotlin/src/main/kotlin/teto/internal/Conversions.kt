@@ -1,5 +1,6 @@
 package teto.internal
 
+import teto.BreakerState
 import teto.CallInfo
 import teto.Event
 import teto.Explanation
@@ -25,6 +26,14 @@ internal inline fun <T> translating(block: () -> T): T = try {
     throw RefreshException(fault.detail)
 }
 
+/** For what may be the first use of the native library. */
+internal inline fun <T> loadingLibrary(block: () -> T): T = try {
+    block()
+} catch (error: LinkageError) {
+    val system = "${System.getProperty("os.name")} on ${System.getProperty("os.arch")}"
+    throw SetupException("native library", "Teto's native library, teto_ffi, cannot be loaded for $system", error)
+}
+
 internal fun EngineOutcome.toPublic() =
     Outcome(StopReason(stop), attempts, status, failure?.let(::FailureKind), retryAfterMs, mayHaveBeenProcessed)
 
@@ -34,13 +43,15 @@ internal fun EngineEvent.toPublic(): Event = when (this) {
     is EngineEvent.ConfigApplied -> Event.ConfigApplied(text, revision, warnings)
     is EngineEvent.ConfigRefused -> Event.ConfigRefused(text, reason)
     is EngineEvent.StorageTrouble -> Event.StorageTrouble(text)
+    is EngineEvent.Breaker -> Event.Breaker(text, pool, BreakerState(state))
 }
 
 internal fun EngineStatus.toPublic(): Status {
     val inForce = throttles.map { throttle ->
         Status.Throttle(throttle.id, throttle.limits.associate { it.name to it.value }, throttle.remainingMs)
     }
-    return Status(revision, ageMs, lastError, inForce)
+    val notAtRest = pools.map { Status.Pool(it.name, BreakerState(it.breaker), it.inFlight, it.waiting) }
+    return Status(revision, ageMs, lastError, inForce, notAtRest)
 }
 
 internal fun EngineExplanation.toPublic() =

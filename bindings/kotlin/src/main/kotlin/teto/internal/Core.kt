@@ -17,12 +17,7 @@ internal class Core(settings: Settings, val hooks: Hooks, maxBodyBytes: Long?, c
     }
 
     // It is never destroyed by hand, because calls outlive `close`.
-    val engine: Engine = try {
-        translating { Engine(settings) }
-    } catch (error: LinkageError) {
-        val system = "${System.getProperty("os.name")} on ${System.getProperty("os.arch")}"
-        throw SetupException("native library", "Teto's native library, teto_ffi, cannot be loaded for $system", error)
-    }
+    val engine: Engine = loadingLibrary { translating { Engine(settings) } }
 
     private val limits = bodyLimits()
     val peekBytes: Long = limits.peekBytes.toLong()

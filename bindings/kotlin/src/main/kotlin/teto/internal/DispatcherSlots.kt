@@ -3,8 +3,8 @@ package teto.internal
 import okhttp3.Dispatcher
 
 /**
- * An enqueued call keeps its place in the dispatcher while it waits to retry, and five of those would hold up every
- * call to their host. So the dispatcher's limits are raised by one for the length of each wait.
+ * An enqueued call keeps its place in the dispatcher while it waits for a retry, a slot, a turn or its fallback, and
+ * five of those would hold up every call to their host. So the dispatcher's limits are raised by one for each wait.
  */
 internal object DispatcherSlots {
     /** Each wait keeps a thread too. */
@@ -12,12 +12,12 @@ internal object DispatcherSlots {
 
     private val loans = HashMap<Dispatcher, Loan>()
 
-    inline fun lending(dispatcher: Dispatcher?, wait: () -> Unit) {
+    inline fun <T> lending(dispatcher: Dispatcher?, wait: () -> T): T {
         // A thread holds a slot just when OkHttp has named it after a call.
         if (dispatcher == null || !Thread.currentThread().name.startsWith("OkHttp ")) return wait()
         try {
             count(dispatcher, +1)
-            wait()
+            return wait()
         } finally {
             count(dispatcher, -1)
         }

@@ -1,22 +1,30 @@
 package teto.internal
 
 import kotlinx.coroutines.Dispatchers
+import kotlinx.coroutines.currentCoroutineContext
+import kotlinx.coroutines.ensureActive
 import kotlinx.coroutines.runInterruptible
 import kotlinx.coroutines.withTimeoutOrNull
 import okhttp3.Request
 import okio.Buffer
 import teto.Attempt
 import teto.AttemptException
+import teto.Fallback
 import teto.Finished
+import teto.Outcome
 import teto.Reply
 import teto.Transport
 import java.io.IOException
 
-internal suspend fun <T> Core.runAttempts(request: Request, send: suspend (Attempt) -> Reply<T>): Finished<T> {
+internal suspend fun <T> Core.runAttempts(
+    request: Request,
+    fallback: (suspend (Request, Outcome) -> T?)?,
+    send: suspend (Attempt) -> Reply<T>,
+): Finished<T> {
     val run = Run<T>(this, request, sendsOwnBody = false)
     try {
-        return run.drive(
-            wait = { millis -> background.sleep(millis, run.seenWakes) },
+        run.drive(
+            wait = { millis -> run.wakeup.sleep(millis) },
             send = { planned ->
                 var handedOver = false
                 withTimeoutOrNull(planned.timeoutMillis) {
@@ -30,17 +38,26 @@ internal suspend fun <T> Core.runAttempts(request: Request, send: suspend (Attem
     } catch (error: OwnFailure) {
         throw run.own(error)
     }
+    val gaveUp = run.gaveUp
+    if (fallback == null || gaveUp == null) return run.finish()
+    currentCoroutineContext().ensureActive()
+    return fallback(run.requestForFallback(), gaveUp)?.let(run::finishWith) ?: run.finish()
 }
 
-internal fun <T> Core.runAttemptsBlocking(request: Request, transport: Transport<T>): Finished<T> {
+internal fun <T> Core.runAttemptsBlocking(
+    request: Request,
+    fallback: Fallback<T>?,
+    transport: Transport<T>,
+): Finished<T> {
     val run = Run<T>(this, request, sendsOwnBody = false)
     try {
-        return run.drive(
-            wait = { millis ->
-                background.sleepBlocking(System.nanoTime() + millis * 1_000_000L, run.seenWakes) { false }
-            },
+        run.drive(
+            wait = { millis -> run.wakeup.sleepBlocking(System.nanoTime() + millis * 1_000_000L) { false } },
             send = { planned -> run.signed(planned, hooks::sign) { tried { transport.send(it) } } },
         )
+        val gaveUp = run.gaveUp?.takeUnless { Thread.currentThread().isInterrupted }
+        val substitute = gaveUp?.let { fallback?.substitute(run.requestForFallback(), it) }
+        return substitute?.let(run::finishWith) ?: run.finish()
     } catch (error: OwnFailure) {
         throw run.own(error)
     } catch (error: InterruptedException) {

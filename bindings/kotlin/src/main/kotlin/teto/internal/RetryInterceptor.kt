@@ -1,10 +1,12 @@
 package teto.internal
 
+import okhttp3.Call
 import okhttp3.Dispatcher
 import okhttp3.Interceptor
 import okhttp3.OkHttpClient
 import okhttp3.Response
-import teto.Finished
+import okhttp3.ResponseBody.Companion.toResponseBody
+import teto.options
 import java.io.IOException
 
 /** Runs each call of an `OkHttpClient` as the engine says. All its attempts belong to the app's own `Call`. */
@@ -18,29 +20,30 @@ internal class RetryInterceptor private constructor(
         if (HopInterceptor.attempts.containsKey(chain.call())) return chain.proceed(chain.request())
         val run = Run<Unit>(core, chain.request(), sendsOwnBody = true)
         val sender = Sender(core, chain, internals)
-        var isReturned = false
+        var isLastReturned = false
         try {
-            val finished = drive(run, sender, chain)
-            val response = checkNotNull(sender.last)
-            val ending = Ending(finished.outcome, finished.failureCause)
+            drive(run, sender, chain.call())
+            val substitute = substitute(run, chain)
+            val finished = if (substitute == null) run.finish() else run.finishWith(Unit)
+            val response = substitute ?: checkNotNull(sender.last)
+            val ending = Ending(finished.outcome, finished.failureCause, finished.isFallback)
             val tagged = response.request.newBuilder().tag(Ending::class.java, ending).build()
-            return response.newBuilder().request(tagged).build().also { isReturned = true }
+            return response.newBuilder().request(tagged).build().also { isLastReturned = substitute == null }
         } finally {
-            if (!isReturned) sender.last?.close()
+            if (!isLastReturned) sender.last?.close()
         }
     }
 
     /** Only an [IOException] may leave: anything else in an enqueued call ends an Android app. */
-    private fun drive(run: Run<Unit>, sender: Sender, chain: Interceptor.Chain): Finished<Unit> {
-        val call = chain.call()
+    private fun drive(run: Run<Unit>, sender: Sender, call: Call) {
         try {
             sender.stopIfCancelled()
-            return run.drive(
+            run.drive(
                 wait = { millis ->
                     val until = System.nanoTime() + millis * 1_000_000L
-                    DispatcherSlots.lending(internals.dispatcher(call) ?: assumedDispatcher) {
+                    DispatcherSlots.lending(dispatcher(call)) {
                         sender.releaseLast()
-                        core.background.sleepBlocking(until, run.seenWakes, call::isCanceled)
+                        run.wakeup.sleepBlocking(until, call::isCanceled)
                     }
                     sender.stopIfCancelled()
                 },
@@ -55,6 +58,23 @@ internal class RetryInterceptor private constructor(
             throw if (error is IOException && error !is OwnFailure) error else run.own(error)
         }
     }
+
+    private fun substitute(run: Run<Unit>, chain: Interceptor.Chain): Response? {
+        val gaveUp = run.gaveUp ?: return null
+        val fallback = chain.request().options?.fallback ?: return null
+        if (chain.call().isCanceled() || Thread.currentThread().isInterrupted) return null
+        val response = try {
+            DispatcherSlots.lending(dispatcher(chain.call())) { fallback.substitute(run.requestForFallback(), gaveUp) }
+        } catch (error: InterruptedException) {
+            throw run.exception(interrupted(error))
+        } catch (error: Throwable) {
+            throw run.exception(error as? IOException ?: OwnFailure("the fallback threw", error))
+        }
+        // OkHttp 4 lets a response be built with no body, and then crashes if an interceptor returns it.
+        return response?.newBuilder()?.body(response.body ?: "".toResponseBody())?.build()
+    }
+
+    private fun dispatcher(call: Call) = internals.dispatcher(call) ?: assumedDispatcher
 
     companion object {
         fun install(

@@ -28,15 +28,14 @@ internal class Run<T>(private val core: Core, private var request: Request, priv
     private var outcome: Outcome? = null
     private var last: Answered<T>? = null
     private var failure: Failed? = null
+    private var wantsFallback = false
 
-    /** How many times the background had woken calls before the last step was asked for. */
-    var seenWakes = 0L
-        private set
+    val wakeup = Wakeup()
 
     val isSigned: Boolean get() = hooks?.signer != null
 
     /** Inline, so that [wait] and [send] may block or suspend. */
-    inline fun drive(wait: (millis: Int) -> Unit, send: (Attempt) -> Tried<T>): Finished<T> {
+    inline fun drive(wait: (millis: Int) -> Unit, send: (Attempt) -> Tried<T>) {
         try {
             var step = begin()
             while (step != null) {
@@ -48,12 +47,12 @@ internal class Run<T>(private val core: Core, private var request: Request, priv
                 }
             }
         } finally {
-            cancel()
+            leave()
         }
-        return finish()
     }
 
     fun begin(): Step? {
+        core.background.wakeups.add(id, wakeup)
         val head = "${request.method}\n${request.url}\n${request.headers.toLines()}".encodeToByteArray()
         val replayable = request.body.isReplayable()
         return step {
@@ -103,10 +102,21 @@ internal class Run<T>(private val core: Core, private var request: Request, priv
         is Failed -> failed(tried)
     }
 
-    /** Gives back what the call holds. It does nothing to one that has stopped. */
-    fun cancel() {
+    /** Gives back what the call holds, and cancels it unless it has stopped. */
+    fun leave() {
+        core.background.wakeups.remove(id)
         if (outcome == null) engine.cancel(id)?.let { turn -> step { turn } }
     }
+
+    /** The outcome, if it is one that a fallback is for. */
+    val gaveUp: Outcome? get() = outcome?.takeIf { wantsFallback }
+
+    /** A fallback that sent the request again with itself still attached would never end. */
+    fun requestForFallback(): Request =
+        options?.let { request.newBuilder().options(it.withoutFallback()).build() } ?: request
+
+    fun finishWith(substitute: T): Finished<T> =
+        Finished(substitute, checkNotNull(outcome), failure?.cause, isFallback = true)
 
     fun finish(): Finished<T> {
         val cause = failure?.cause
@@ -172,9 +182,16 @@ internal class Run<T>(private val core: Core, private var request: Request, priv
     private fun peek(head: Head) = head.read.firstBytes(core.peekBytes)
 
     private inline fun step(ask: () -> Turn): Step? {
-        seenWakes = core.background.wakeCount
-        val (step, event) = ask()
-        if (step is Step.Stop) outcome = step.outcome.toPublic()
+        wakeup.reset()
+        val (step, event, pool) = ask()
+        if (step is Step.Stop) {
+            outcome = step.outcome.toPublic()
+            wantsFallback = step.outcome.wantsFallback
+        }
+        if (pool != null) {
+            core.background.wakeups.wake(pool.woken)
+            pool.events.forEach(core.hooks::emit)
+        }
         core.hooks.emit(event)
         return step.takeUnless { it is Step.Stop }
     }

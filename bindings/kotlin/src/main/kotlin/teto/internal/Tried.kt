@@ -23,7 +23,7 @@ internal class Failed(
 ) : Tried<Nothing>
 
 /** The tag that gives a response its outcome. */
-internal class Ending(val outcome: Outcome, val cause: Throwable?)
+internal class Ending(val outcome: Outcome, val cause: Throwable?, val isFallback: Boolean)
 
 internal fun Buffer.firstBytes(most: Long): ByteArray =
     if (size == 0L) ByteArray(0) else snapshot(minOf(size, most).toInt()).toByteArray()
