@@ -86,7 +86,8 @@ def test_a_turn_with_a_send_has_its_layout():
     send = re.search(
         r"variant == 1:(.*?)if variant", inspect.getsource(ffi._UniffiFfiConverterTypeStep.read), re.S
     )
-    assert converters(inspect.getsource(ffi._UniffiFfiConverterTypeTurn.read)) == "TypeStep OptionalTypeEvent"
+    turn = converters(inspect.getsource(ffi._UniffiFfiConverterTypeTurn.read))
+    assert turn == "TypeStep OptionalTypeEvent OptionalTypePoolNews"
     assert "Step.SEND(" in send[1]
     assert converters(send[1]) == "Int32 String Int32 Int32"
     assert arguments(_crossings.Send.__init__) == "number headers timeout_ms connect_timeout_ms"
@@ -97,7 +98,7 @@ def test_both_ways_across_agree(client, options):
     engine = client._runtime.engine
     by_hand = _crossings.begin(engine, -1, HEAD, True, options._packed)
     generated = engine.begin_with(-2, HEAD, True, options._native)
-    assert (vars(by_hand), None) == (vars(generated.step), generated.event)
+    assert (vars(by_hand), None, None) == (vars(generated.step), generated.event, generated.pool)
     assert (
         _crossings.answered(engine, -1, 200, b"", b"", False)
         == engine.answered(-2, 200, b"", b"", False)

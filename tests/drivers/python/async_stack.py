@@ -41,16 +41,20 @@ class Driver:
         answer(line)
 
     async def call(self, line: Line) -> None:
-        with protocol.options(line):
+        with protocol.options(line, lambda body: httpx.Response(200, content=body)):
             response = await self.http.request(
                 line["method"], line["url"], headers=line.get("headers"), content=protocol.body(line)
             )
-        answer_call(line, response, response.content)
+        answer_call(line, response, response.status_code, response.content)
 
     async def cancel(self, line: Line) -> None:
         if task := self.running.get(line["call"]):
             task.cancel()
         answer(line)
+
+    async def status(self, line: Line) -> None:
+        assert self.client is not None, "no client is open"
+        protocol.answer_status(line, self.client)
 
     async def refresh(self, line: Line) -> None:
         assert self.client is not None, "no client is open"

@@ -1,9 +1,10 @@
 """Reads operations and writes answers."""
 
 import json
+import logging
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import teto
@@ -11,6 +12,7 @@ import teto
 Line = dict[str, Any]
 
 _printing = threading.Lock()
+_breaker_events: list[teto.BreakerState] = []
 
 
 def lines() -> Iterator[Line]:
@@ -22,7 +24,7 @@ def answer(line: Line, **fields: object) -> None:
         print(json.dumps({"id": line["id"], **fields}), flush=True)
 
 
-def answer_call(line: Line, result: object, body: bytes | None = None) -> None:
+def answer_call(line: Line, result: object, status: int | None = None, body: bytes | None = None) -> None:
     """`result` is a response, or whatever the call raised."""
     outcome = teto.outcome(result)
     if outcome is None:
@@ -32,13 +34,21 @@ def answer_call(line: Line, result: object, body: bytes | None = None) -> None:
         line,
         stop=outcome.stop,
         attempts=outcome.attempts,
-        status=outcome.status,
+        status=outcome.status if status is None else status,
+        fallbacks=line.get("fallbacks", 0),
         body=None if body is None else body.decode(errors="replace"),
         retry_after_ms=None if outcome.retry_after is None else round(outcome.retry_after * 1000),
     )
 
 
+def answer_status(line: Line, client: teto.Client) -> None:
+    answer(line, pools=[vars(pool) for pool in client.status().pools], breaker_events=_breaker_events)
+
+
 def open_client(line: Line) -> teto.Client:
+    # Not a listener, so that the scenarios take the short way that calls take without one.
+    logging.getLogger("teto").setLevel(logging.INFO)
+    logging.getLogger("teto").addFilter(_hear)
     refresh = line.get("refresh") or {}
     return teto.Client(
         line["app"],
@@ -54,18 +64,31 @@ def open_client(line: Line) -> teto.Client:
     )
 
 
-def options(line: Line) -> teto.Options:
+def options(line: Line, respond: Callable[[bytes], object]) -> teto.Options:
+    """`respond` makes the stack's own 200."""
+
+    def fallback(outcome: teto.Outcome) -> object:
+        line["fallbacks"] = line.get("fallbacks", 0) + 1
+        return respond(outcome.stop.encode())
+
     return teto.Options(
         max_attempts=line.get("max_attempts"),
         deadline=_seconds(line.get("deadline_ms")),
         idempotent=bool(line.get("idempotent")),
         priority=line.get("priority"),
         operation=line.get("operation"),
+        within=teto.Deadline.from_header(line.get("inherit")),
+        fallback=fallback if line.get("fallback") else None,
     )
 
 
 def body(line: Line) -> bytes | None:
     return None if line.get("body") is None else str(line["body"]).encode()
+
+
+def _hear(record: logging.LogRecord) -> bool:
+    _breaker_events.extend(each.state for each in record.args or () if isinstance(each, teto.events.Breaker))
+    return True
 
 
 def _seconds(milliseconds: int | None) -> float | None:

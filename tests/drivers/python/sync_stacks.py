@@ -1,5 +1,6 @@
 """Only Ctrl-C cancels a blocking call, so a call goes to the main thread whenever that is free."""
 
+import io
 import queue
 import signal
 import threading
@@ -63,7 +64,7 @@ class Driver:
         method, url, headers, body = line["method"], line["url"], line.get("headers"), protocol.body(line)
         response: httpx.Response | requests.Response
         try:
-            with protocol.options(line):
+            with protocol.options(line, self.respond):
                 if isinstance(self.http, httpx.Client):
                     response = self.http.request(method, url, headers=headers, content=body)
                 else:
@@ -71,12 +72,23 @@ class Driver:
         finally:
             if self.on_main == line["id"]:
                 self.on_main = None
-        answer_call(line, response, response.content)
+        answer_call(line, response, response.status_code, response.content)
+
+    def respond(self, body: bytes) -> httpx.Response | requests.Response:
+        if isinstance(self.http, httpx.Client):
+            return httpx.Response(200, content=body)
+        response = requests.Response()
+        response.status_code, response.raw = 200, io.BytesIO(body)
+        return response
 
     def cancel(self, line: Line) -> None:
         assert line["call"] == self.on_main, "only the call on the main thread can be cancelled"
         signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
         answer(line)
+
+    def status(self, line: Line) -> None:
+        assert self.client is not None, "no client is open"
+        protocol.answer_status(line, self.client)
 
     def refresh(self, line: Line) -> None:
         assert self.client is not None, "no client is open"

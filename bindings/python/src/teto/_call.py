@@ -1,7 +1,7 @@
 """One call's conversation with the engine. It does no I/O, so the sync and async loops share it."""
 
 import functools
-import itertools
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from time import monotonic
@@ -15,8 +15,9 @@ from ._limit import Limit
 from ._native import teto_ffi as ffi
 from ._observer import read_event
 from ._options import NO_OPTIONS, Options
-from ._outcome import CallInfo, Outcome, StopReason, attach, origin_and_path, read_outcome
+from ._outcome import CallInfo, FailureKind, Outcome, StopReason, attach, origin_and_path, read_outcome
 from ._redirects import Redirect
+from ._wakeups import Sleeper
 
 if TYPE_CHECKING:
     from ._client import Client
@@ -26,8 +27,6 @@ T = TypeVar("T")
 Send = ffi.UniffiEnumVariantStepSend
 Wait = ffi.UniffiEnumVariantStepWait
 
-_ids = itertools.count()
-
 
 class Call(Generic[T]):
     """Each method that talks to the engine returns the next step, or None once `outcome` is set."""
@@ -35,6 +34,8 @@ class Call(Generic[T]):
     outcome: Outcome
     is_not_http = False
     """The engine refused the URL. A transport may still know what to do with it."""
+    fallback: Callable[[Outcome], object] | None = None
+    """The app's, once the call has stopped in a way that wants it."""
 
     def __init__(
         self, client: "Client", method: str, url: str, options: Options, after: Redirect | None = None
@@ -47,8 +48,9 @@ class Call(Generic[T]):
         if after is not None and method not in (after.method, "GET"):
             after = None
         runtime = client._runtime.here()
-        self.client, self.wakeups, self._engine = client, runtime.wakeups, runtime.engine
-        self._id, self._url, self._after = next(_ids), url, after
+        self.client, self.runtime, self._engine = client, runtime, runtime.engine
+        self.sleeper = Sleeper()
+        self._id, self._url, self._after = self.sleeper.id, url, after
         self._method = method if after is None else after.method
         self.options = options if after is None else after.options_left(self._engine)
 
@@ -65,7 +67,9 @@ class Call(Generic[T]):
 
     def begin(self, header_lines: bytes, replayable: bool) -> ffi.Step | None:
         head = f"{self._method}\n{self._url}\n".encode(errors="replace") + header_lines
-        self.wakeup_seen, self._began = self.wakeups.last, monotonic()
+        self.runtime.loops.cancel_stranded()
+        self.runtime.wakeups.add(self.sleeper)
+        self._began = monotonic()
         try:
             turn = _crossings.begin(self._engine, self._id, head, replayable, self.options._packed)
         except SetupFault as fault:
@@ -77,11 +81,10 @@ class Call(Generic[T]):
         return self._take(turn)
 
     def next(self) -> ffi.Step | None:
-        self.wakeup_seen = self.wakeups.last
+        self.runtime.loops.cancel_stranded()
         return self._take(self._engine.next(self._id))
 
     def identify(self, digest: bytes | None) -> ffi.Step | None:
-        self.wakeup_seen = self.wakeups.last
         return self._take(self._engine.identify(self._id, digest))
 
     def time_left(self, wait: Wait) -> float:
@@ -104,7 +107,7 @@ class Call(Generic[T]):
             self._classify(classifier, result)
         redirected = self._after is not None or bool(result.redirected)
         if isinstance(result, Failure):
-            self.failure, self.wakeup_seen = result, self.wakeups.last
+            self.failure = result
             return self._take(self._engine.failed(self._id, _native_failure(result, redirected, exchange)))
 
         self.reply, self.failure = result, None
@@ -117,22 +120,34 @@ class Call(Generic[T]):
         self.outcome = outcome if self._after is None else self._after.total(outcome)
         return None
 
-    def cancel(self, error: BaseException) -> None:
+    def cancel(self, error: BaseException | None) -> None:
         """Gives back what the call holds, and lets `teto.outcome(error)` say how far it got."""
-        if (turn := self._engine.cancel(self._id)) is not None:
+        # A forked child may collect its parent's call, and must say nothing to that engine.
+        if self.runtime.pid == os.getpid() and (turn := self._engine.cancel(self._id)) is not None:
             self._take(turn)
-            attach(error, self.outcome)
+            if error is not None:
+                attach(error, self.outcome)
+
+    def leave(self) -> None:
+        """Follows `begin`, however the call ends."""
+        self.runtime.wakeups.discard(self.sleeper)
+
+    def substitute(self, value: T) -> None:
+        """Makes the fallback's value the result."""
+        self.reply = Reply(0, value)
+        self.outcome = replace(self.outcome, is_fallback=True)
 
     def redirect(self) -> Redirect | None:
         """What the next hop needs, should the app's client follow the response."""
-        if self.options.bypass:
+        if self.options.bypass or self.outcome.is_fallback:
             return None
         (number, stamps, limit), after = self._planned, self._after
         return Redirect(
             method=self._method,
             only_origin=self.info.origin if self.may_sign else None,
             url=self._url,
-            options=self.options,
+            # A fallback that has declined is not asked again.
+            options=self.options if self.fallback is None else replace(self.options, fallback=None),
             attempts=self.outcome.attempts,
             number=number if after is None else after.number + number,
             own_number=number,
@@ -145,14 +160,22 @@ class Call(Generic[T]):
         self._asked_at = monotonic()
         step: ffi.Step | None = turn.step
         if isinstance(step, ffi.UniffiEnumVariantStepStop):
-            self._stop(read_outcome(step.outcome))
+            self._stop(step.outcome)
             step = None
+        if turn.pool is not None:
+            # The wakes go first, since a listener may be slow or be interrupted.
+            self.runtime.wakeups.wake(turn.pool.woken)
+            self.runtime.deliver(turn.pool.events)
         if turn.event is not None:
             self._announce(read_event(turn.event))
         return step
 
-    def _stop(self, outcome: Outcome) -> None:
-        if self.reply is not None and self.failure is not None:
+    def _stop(self, native: ffi.Outcome) -> None:
+        outcome = read_outcome(native)
+        # httpx and requests find some of the app's mistakes, such as an illegal header, only as they send.
+        if native.wants_fallback and outcome.failure is not FailureKind.INVALID_REQUEST:
+            self.fallback = self.options.fallback
+        if self.failure is not None and (self.reply is not None or self.fallback is not None):
             outcome = replace(outcome, cause=self.failure.__cause__)
         self.outcome = outcome if self._after is None else self._after.total(outcome)
 

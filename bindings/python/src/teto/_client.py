@@ -23,6 +23,7 @@ from ._policy import Policy, Rule, native_rules, policy_json
 from ._runtime import Runtime
 from ._status import Explanation, Status, read_explanation, read_status
 from ._values import flag, hook, millis, mistake, optional, text, texts, whole
+from ._wakeups import Sleeper
 from .events import Event
 
 T = TypeVar("T")
@@ -136,7 +137,7 @@ class Client:
         any other exception cancels the call. `body` serves only to recognise repeats.
 
         Raises:
-            CallError: If no reply came.
+            CallError: If no reply came, and no fallback gave a value.
         """
         call: Call[T] = Call(self, _line("method", method), _line("url", url), in_force(options))
         closure = Closure(send, method, headers, body, replayable)
@@ -163,8 +164,10 @@ class Client:
         return value_and_outcome(call)
 
     def status(self) -> Status:
-        """The document's revision and age, the last fetch error and the throttles in force."""
-        return read_status(self._runtime.here().engine.status())
+        """The document's revision and age, the last fetch error, the throttles and the busy pools."""
+        runtime = self._runtime.here()
+        runtime.loops.cancel_stranded()
+        return read_status(runtime.engine.status())
 
     def explain(self, method: str, url: str, options: Options | None = None) -> Explanation:
         """Each policy value for that call, and the layer that set it."""
@@ -183,26 +186,22 @@ class Client:
         runtime = self._runtime.here()
         if threading.current_thread() is runtime.fetch_thread:
             raise FetchError("a listener cannot wait for a fetch on the thread that makes them")
-        with _fetch_errors():
+        with _refreshing(runtime) as sleeper:
             ticket = runtime.engine.refresh()
-            while True:
-                seen = runtime.wakeups.last
-                if (refreshed := ticket.result()) is not None:
-                    return refreshed.revision
-                runtime.wakeups.sleep(seen, _LOOK_AGAIN)
+            while (refreshed := ticket.result()) is None:
+                sleeper.sleep(_LOOK_AGAIN)
+            return refreshed.revision
 
     async def arefresh(self) -> int | None:
         """As `refresh`."""
         from . import _drive_async
 
         runtime = self._runtime.here()
-        with _fetch_errors():
+        with _refreshing(runtime) as sleeper:
             ticket = runtime.engine.refresh()
-            while True:
-                seen = runtime.wakeups.last
-                if (refreshed := ticket.result()) is not None:
-                    return refreshed.revision
-                await _drive_async.sleep(runtime.wakeups, seen, _LOOK_AGAIN)
+            while (refreshed := ticket.result()) is None:
+                await _drive_async.sleep(sleeper, _LOOK_AGAIN)
+            return refreshed.revision
 
     def pause(self) -> None:
         """Stops polling. Calls that fail still fetch the document, so they still hear of a brake."""
@@ -251,8 +250,12 @@ def _line(field: str, value: str) -> str:
 
 
 @contextlib.contextmanager
-def _fetch_errors() -> Iterator[None]:
+def _refreshing(runtime: Runtime) -> Iterator[Sleeper]:
+    sleeper = Sleeper()
     try:
-        yield
+        runtime.wakeups.add(sleeper)
+        yield sleeper
     except FetchFault as fault:
         raise FetchError(fault.detail) from None
+    finally:
+        runtime.wakeups.discard(sleeper)

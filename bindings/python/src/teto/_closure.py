@@ -1,7 +1,7 @@
 """Attempts that the app's own function makes, through any HTTP stack."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from ._attempts import Attempt, Failure, Reply
 from ._call import Call
@@ -38,6 +38,9 @@ class _Closure(Generic[R]):
     def lines(self, headers: Mapping[str, str]) -> bytes:
         return header_lines(headers.items())
 
+    def adopt(self, substitute: object) -> Any:
+        return substitute
+
     def _attempt(self, number: int, stamps: Stamps, limit: Limit) -> Attempt:
         headers = {name: value for name, value in self._headers.items() if name.lower() not in stamps}
         timeout, connect_timeout = limit.cut(None), limit.cut_connect(None)
@@ -59,6 +62,9 @@ class Closure(_Closure[Reply[T]]):
 
     abandon = settle
 
+    def close(self, replaced: T) -> None:
+        """As `settle`."""
+
 
 class AsyncClosure(_Closure[Awaitable[Reply[T]]]):
     async def send(self, number: int, stamps: Stamps, limit: Limit) -> Reply[T] | Failure:
@@ -75,6 +81,9 @@ class AsyncClosure(_Closure[Awaitable[Reply[T]]]):
         """The values are the app's."""
 
     abandon = settle
+
+    async def close(self, replaced: T) -> None:
+        """As `settle`."""
 
 
 def _checked(reply: Reply[T]) -> Reply[T]:

@@ -42,10 +42,11 @@ _free = _function("ffi_teto_ffi_rustbuffer_free")
 _copy = _function("ffi_teto_ffi_rustbuffer_from_bytes")
 _Status = _generated._UniffiRustCallStatus
 
-# A `Turn` with a `Send`: the variant, its number, the headers' length and bytes, two timeouts, an event.
+# A `Turn` with a `Send`: the variant, its number, the headers' length and bytes, two timeouts, and then a
+# zero byte each if it has no event and no news of its pool.
 _SEND = (1).to_bytes(4, "big")
 _BEFORE_HEADERS = struct.Struct(">4xii")
-_AFTER_HEADERS = struct.Struct(">ii?")
+_AFTER_HEADERS = struct.Struct(">iiH")
 
 
 @functools.lru_cache(maxsize=256)
@@ -74,8 +75,8 @@ def begin(
     if packed.startswith(_SEND):
         number, length = _BEFORE_HEADERS.unpack_from(packed)
         end = _BEFORE_HEADERS.size + length
-        timeout_ms, connect_timeout_ms, has_event = _AFTER_HEADERS.unpack_from(packed, end)
-        if not has_event:
+        timeout_ms, connect_timeout_ms, has_more = _AFTER_HEADERS.unpack_from(packed, end)
+        if not has_more:
             _free(buffer, status)
             headers = packed[_BEFORE_HEADERS.size : end].decode()
             return Send(number, headers, timeout_ms, connect_timeout_ms)

@@ -1,14 +1,17 @@
 """The same loop, on asyncio or trio. Only this module needs anyio, so it is imported on first use."""
 
 import asyncio
-import contextlib
+import inspect
 import sys
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from ._call import Call, Send, Wait
 from ._drive import digest
 from ._exchange import AsyncExchange
-from ._wakeups import Wakeups
+from ._options import NO_OPTIONS
+from ._outcome import Outcome
+from ._wakeups import Sleeper
 
 try:
     import anyio
@@ -26,7 +29,11 @@ move_on_after = anyio.move_on_after
 
 
 async def drive(call: Call[T], exchange: AsyncExchange[T], header_lines: bytes, replayable: bool) -> None:
+    # trio has none, and never ends with a task unfinished.
+    loop = asyncio._get_running_loop()
     try:
+        if loop is not None:
+            call.runtime.loops.add(loop, call)
         step = call.begin(header_lines, replayable)
         while step is not None:
             if isinstance(step, Send):
@@ -34,12 +41,14 @@ async def drive(call: Call[T], exchange: AsyncExchange[T], header_lines: bytes, 
                 step = call.report(await exchange.send(*call.plan(step)), exchange)
             elif isinstance(step, Wait):
                 await exchange.settle()
-                await sleep(call.wakeups, call.wakeup_seen, call.time_left(step))
+                await sleep(call.sleeper, call.time_left(step))
                 step = call.next()
             else:
                 body = exchange.body
                 is_quick = body is None or len(body) <= _QUICK_TO_HASH
                 step = call.identify(digest(body) if is_quick else await in_thread(digest, body))
+        if call.fallback is not None:
+            await _fall_back(call, exchange, call.fallback)
     except BaseException as error:
         try:
             call.cancel(error)
@@ -49,23 +58,38 @@ async def drive(call: Call[T], exchange: AsyncExchange[T], header_lines: bytes, 
                 with anyio.CancelScope(shield=True):
                     await exchange.abandon()
         raise
+    finally:
+        call.leave()
+        if loop is not None:
+            call.runtime.loops.discard(loop, call)
 
 
-async def sleep(wakeups: Wakeups, seen: object, seconds: float) -> None:
-    woken, call_soon = anyio.Event(), _scheduler()
-
-    def wake() -> None:
-        # The loop may have been closed with this task still asleep.
-        with contextlib.suppress(RuntimeError):
-            call_soon(woken.set)
-
+async def _fall_back(
+    call: Call[T], exchange: AsyncExchange[T], fallback: Callable[[Outcome], object]
+) -> None:
+    await exchange.settle()
+    replaced, stands = call.reply, False
     try:
-        wakeups.sleepers.add(wake)
-        if wakeups.last is seen:
+        with NO_OPTIONS:
+            if inspect.isawaitable(substitute := fallback(call.outcome)):
+                substitute = await substitute
+        if not (stands := substitute is None):
+            call.substitute(exchange.adopt(substitute))
+    finally:
+        # It is settled, so this waits for nothing and needs no shield.
+        if replaced is not None and not stands:
+            await exchange.close(replaced.value)
+
+
+async def sleep(sleeper: Sleeper, seconds: float) -> None:
+    woken, call_soon = anyio.Event(), _scheduler()
+    try:
+        sleeper.alarm = lambda: call_soon(woken.set)
+        if not sleeper.is_woken:
             with anyio.move_on_after(seconds):
                 await woken.wait()
     finally:
-        wakeups.sleepers.discard(wake)
+        sleeper.alarm, sleeper.is_woken = None, False
 
 
 def _scheduler() -> Any:

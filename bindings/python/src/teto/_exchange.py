@@ -38,6 +38,12 @@ class Exchange(Described, Protocol[T]):
     def abandon(self) -> None:
         """Closes the last response, which nobody will get."""
 
+    def adopt(self, substitute: object) -> T:
+        """Checks what a fallback gave, and makes it this call's own."""
+
+    def close(self, replaced: T) -> None:
+        """Closes a response that was settled, and that nobody will get."""
+
 
 class AsyncExchange(Described, Protocol[T]):
     async def send(self, number: int, stamps: Stamps, limit: Limit) -> Reply[T] | Failure: ...
@@ -45,6 +51,10 @@ class AsyncExchange(Described, Protocol[T]):
     async def settle(self) -> None: ...
 
     async def abandon(self) -> None: ...
+
+    def adopt(self, substitute: object) -> T: ...
+
+    async def close(self, replaced: T) -> None: ...
 
 
 def drain_limit(attempt: Limit) -> Limit:

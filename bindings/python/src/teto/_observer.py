@@ -6,7 +6,7 @@ from collections.abc import Callable
 from . import events
 from ._native import teto_ffi as ffi
 from ._options import NO_OPTIONS
-from ._outcome import CallInfo, FailureKind, read_outcome
+from ._outcome import BreakerState, CallInfo, FailureKind, read_outcome
 
 logger = logging.getLogger("teto")
 logger.addHandler(logging.NullHandler())
@@ -31,6 +31,8 @@ class Observer:
 def _level(event: events.Event) -> int:
     if isinstance(event, events.ConfigApplied):
         return logging.WARNING if event.warnings else logging.INFO
+    if isinstance(event, events.Breaker):
+        return logging.WARNING if event.state is BreakerState.OPEN else logging.INFO
     return logging.DEBUG if isinstance(event, events.Retry | events.Stop) else logging.WARNING
 
 
@@ -48,6 +50,8 @@ def read_event(native: ffi.Event | None) -> events.Event | None:
         case ffi.UniffiEnumVariantEventStop():
             call, outcome = _read_call(native.call), read_outcome(native.outcome)
             return events.Stop(message=native.text, call=call, outcome=outcome)
+        case ffi.UniffiEnumVariantEventBreaker():
+            return events.Breaker(message=native.text, pool=native.pool, state=BreakerState(native.state))
         case ffi.UniffiEnumVariantEventConfigApplied():
             warnings = tuple(native.warnings)
             return events.ConfigApplied(message=native.text, revision=native.revision, warnings=warnings)

@@ -1,11 +1,13 @@
 """What one call asks for itself."""
 
+from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from ._crossings import pack_options
+from ._deadline import Deadline
 from ._native import teto_ffi as ffi
-from ._outcome import Named
+from ._outcome import Named, Outcome
 from ._values import flag, instance, millis, mistake, optional, text, whole
 
 
@@ -42,6 +44,14 @@ class Options:
     """Whether the call ends at the response's headers. By default, as httpx or requests was asked."""
     bypass: bool = False
     """Sends the request once, as it is: no policy, stamps, hooks or events."""
+    within: Deadline | None = None
+    """Ends the call by then, if its own deadline is later."""
+    fallback: Callable[[Outcome], object] | None = None
+    """Gives the result in place of the call's own if Teto gives up, or None to let that stand.
+
+    That is an `httpx.Response`, a `requests.Response`, or the value for `run`. It runs at most once, and not
+    after a success, a cancellation or a final answer such as a 404. For an async call it may be async.
+    """
     _native: ffi.CallOptions = field(init=False, repr=False, compare=False)
     _packed: bytes | None = field(init=False, repr=False, compare=False)
 
@@ -49,6 +59,8 @@ class Options:
         optional(flag, "streamed", self.streamed)
         if self.priority is not None and self.priority not in list(Priority):
             raise mistake("priority", "must be critical, normal or sheddable")
+        if self.fallback is not None and not callable(self.fallback):
+            raise mistake("fallback", "must be a function")
         native = ffi.CallOptions(
             max_attempts=optional(whole, "max_attempts", self.max_attempts),
             deadline_ms=optional(millis, "deadline", self.deadline),
@@ -58,6 +70,7 @@ class Options:
             idempotent=flag("idempotent", self.idempotent),
             generate_idempotency_key=flag("generate_idempotency_key", self.generate_idempotency_key),
             bypass=flag("bypass", self.bypass),
+            within=None if self.within is None else instance("within", self.within, Deadline)._steady_ms,
         )
         object.__setattr__(self, "_native", native)
         object.__setattr__(self, "_packed", pack_options(**vars(native)))

@@ -56,6 +56,23 @@ class StopReason(_Growing):
     """A throttle refused the call unsent."""
     REPEATED = "repeated"
     """It was refused unsent, as the repeat of a call that gave up a moment ago."""
+    CIRCUIT_OPEN = "circuit_open"
+    """The pool's circuit breaker is open, or has all the probes that it wants."""
+    RATE_LIMITED = "rate_limited"
+    """Its turn under the pool's rate limit would come after its deadline."""
+    BULKHEAD_FULL = "bulkhead_full"
+    """The pool has `max_concurrent` attempts in flight, and no slot came free within `max_queue`."""
+
+
+class BreakerState(_Growing):
+    """What a circuit breaker is doing. Later releases may add states."""
+
+    CLOSED = "closed"
+    """Calls are sent."""
+    OPEN = "open"
+    """Calls are refused unsent."""
+    HALF_OPEN = "half_open"
+    """A few are sent, to find out whether the pool is back."""
 
 
 class FailureKind(_Growing):
@@ -88,11 +105,13 @@ class Outcome:
     failure: FailureKind | None = None
     """What went wrong in the last attempt, if it got no whole response."""
     retry_after: float | None = None
-    """How long the server's last answer asked the client to stay away."""
+    """How long to stay away: as the server's last answer asked, or as Teto advises if it refused the call."""
     may_have_been_processed: bool = True
     """False only if the server provably did not act on the request."""
     cause: BaseException | None = field(default=None, compare=False, repr=False)
-    """The transport's error, when an attempt failed after the response that the call returned."""
+    """The transport's error, when the last attempt failed after a response or before a fallback."""
+    is_fallback: bool = field(default=False, compare=False, repr=False)
+    """The result came from a fallback. The other fields are still the call's own."""
 
     def __str__(self) -> str:
         if self.attempts == 0:

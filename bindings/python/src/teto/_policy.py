@@ -31,11 +31,37 @@ class Policy:
         budget_reserve: int | None = None,
         budget_ratio: float | None = None,
         pool: str | None = None,
+        breaker_enabled: bool | None = None,
+        breaker_window: int | None = None,
+        breaker_min_calls: int | None = None,
+        breaker_failure_percent: float | None = None,
+        breaker_slow: float | None = None,
+        breaker_slow_percent: float | None = None,
+        breaker_open: float | None = None,
+        breaker_probes: int | None = None,
+        max_concurrent: int | None = None,
+        max_queue: float | None = None,
+        rate_limit_per_second: float | None = None,
+        rate_limit_burst: int | None = None,
     ) -> None:
         budget = _given(
             enabled=optional(flag, "budget_enabled", budget_enabled),
             reserve=optional(whole, "budget_reserve", budget_reserve),
             ratio=optional(number, "budget_ratio", budget_ratio),
+        )
+        breaker = _given(
+            enabled=optional(flag, "breaker_enabled", breaker_enabled),
+            window=optional(whole, "breaker_window", breaker_window),
+            min_calls=optional(whole, "breaker_min_calls", breaker_min_calls),
+            failure_percent=optional(number, "breaker_failure_percent", breaker_failure_percent),
+            slow_ms=optional(millis, "breaker_slow", breaker_slow),
+            slow_percent=optional(number, "breaker_slow_percent", breaker_slow_percent),
+            open_ms=optional(millis, "breaker_open", breaker_open),
+            probes=optional(whole, "breaker_probes", breaker_probes),
+        )
+        rate_limit = _given(
+            per_second=optional(number, "rate_limit_per_second", rate_limit_per_second),
+            burst=optional(whole, "rate_limit_burst", rate_limit_burst),
         )
         fields = _given(
             max_attempts=optional(whole, "max_attempts", max_attempts),
@@ -49,6 +75,10 @@ class Policy:
             repeat_window_ms=optional(millis, "repeat_window", repeat_window),
             budget=budget or None,
             pool=optional(text, "pool", pool),
+            breaker=breaker or None,
+            max_concurrent=optional(whole, "max_concurrent", max_concurrent),
+            max_queue_ms=optional(millis, "max_queue", max_queue),
+            rate_limit=rate_limit or None,
         )
         self._json = json.dumps(fields)
 

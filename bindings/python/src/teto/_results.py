@@ -26,6 +26,16 @@ def response_of(
     raise error
 
 
+def own_copy(substitute: object, kind: type[T]) -> T:
+    """A fallback may give one cached response to many calls, and each writes its outcome on it."""
+    if not isinstance(substitute, kind):
+        stack = kind.__module__.partition(".")[0]
+        raise TypeError(f"the fallback must return a Response of {stack}, or None, not {type(substitute)}")
+    copy = object.__new__(type(substitute))
+    vars(copy).update(vars(substitute))
+    return copy
+
+
 def describe(call: Call[Any]) -> str:
     summary, failure = f"{call.info}: {call.outcome}", call.outcome.failure
     if failure is FailureKind.TOO_LARGE:

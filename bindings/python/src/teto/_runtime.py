@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from ._fetch import Fetcher
+from ._loops import Loops
 from ._native import teto_ffi as ffi
 from ._observer import Observer, logger, read_event
 from ._wakeups import Wakeups
@@ -30,6 +31,7 @@ class Runtime:
         self.engine = engine
         self.pid = os.getpid()
         self.wakeups = Wakeups()
+        self.loops = Loops()
         self.fetch_thread: threading.Thread | None = None
         self._observer = observer
         self._fetcher = fetcher

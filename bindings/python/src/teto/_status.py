@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ._native import teto_ffi as ffi
+from ._outcome import BreakerState
 from ._values import seconds
 
 
@@ -18,8 +19,21 @@ class Throttle:
 
 
 @dataclass(frozen=True, kw_only=True)
+class PoolStatus:
+    """A pool that has calls in it, or whose breaker is not closed."""
+
+    name: str
+    """An origin, unless the policy gave it a name."""
+    breaker: BreakerState
+    in_flight: int
+    """Attempts that have been sent and have not ended."""
+    waiting: int
+    """Calls that are waiting for the rate limit or for a slot."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Status:
-    """The state of the config document."""
+    """The state of the config document and of the pools."""
 
     revision: int | None
     age: float | None
@@ -27,6 +41,7 @@ class Status:
     last_error: str | None
     """Why the last fetch failed, if it did."""
     throttles: tuple[Throttle, ...]
+    pools: tuple[PoolStatus, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,11 +74,18 @@ def read_status(native: ffi.Status) -> Status:
         )
         for throttle in native.throttles
     )
+    pools = (
+        PoolStatus(
+            name=pool.name, breaker=BreakerState(pool.breaker), in_flight=pool.in_flight, waiting=pool.waiting
+        )
+        for pool in native.pools
+    )
     return Status(
         revision=native.revision,
         age=seconds(native.age_ms),
         last_error=native.last_error,
         throttles=tuple(throttles),
+        pools=tuple(pools),
     )
 
 

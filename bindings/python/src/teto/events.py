@@ -5,9 +5,9 @@ Later releases add events, so a `match` needs a default.
 
 from dataclasses import dataclass, field
 
-from ._outcome import CallInfo, FailureKind, Outcome
+from ._outcome import BreakerState, CallInfo, FailureKind, Outcome
 
-__all__ = ["ConfigApplied", "ConfigRefused", "Event", "Retry", "Stop", "StorageTrouble"]
+__all__ = ["Breaker", "ConfigApplied", "ConfigRefused", "Event", "Retry", "Stop", "StorageTrouble"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +39,14 @@ class Stop(Event):
 
     call: CallInfo
     outcome: Outcome
+
+
+@dataclass(frozen=True, kw_only=True)
+class Breaker(Event):
+    """A pool's circuit breaker changed its state."""
+
+    pool: str
+    state: BreakerState
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -122,6 +122,9 @@ class _Exchange(BaseExchange):
         if self._download is not None:
             await self._download.aclose()
 
+    async def close(self, replaced: httpx.Response) -> None:
+        await replaced.aclose()
+
 
 async def _confirmed(failed: Failure, request: httpx.Request) -> Failure:
     if failed.kind is FailureKind.OFFLINE and not await in_thread(has_no_route, str(request.url)):

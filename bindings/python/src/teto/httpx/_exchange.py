@@ -14,7 +14,7 @@ from .._exchange import LIMITS, Stamps, wants_more_of_error
 from .._limit import HEAD_START, Limit
 from .._options import in_force
 from .._outcome import FailureKind
-from .._results import response_of
+from .._results import own_copy, response_of
 from ._caller import wants_stream
 from ._download import Download, decode
 from ._failures import CallError, failure_of
@@ -106,6 +106,13 @@ class BaseExchange:
                 return failure_of(error, Reply(status, None, headers=headers, body=body))
         response.stream = download.for_caller()
         return Reply(status, response, headers=headers, body=body)
+
+    def adopt(self, substitute: object) -> httpx.Response:
+        response = own_copy(substitute, httpx.Response)
+        if response.is_stream_consumed:
+            # httpx wants a stream of its own kind, sync or async, even if it has the content.
+            response.stream = httpx.ByteStream(b"")
+        return response
 
     def finish(self) -> httpx.Response:
         response = response_of(self.call, CallError, httpx.ReadTimeout)

@@ -117,6 +117,9 @@ class _Exchange(BaseExchange):
         if self._download is not None:
             self._download.close()
 
+    def close(self, replaced: httpx.Response) -> None:
+        replaced.close()
+
     def _read(self, response: httpx.Response, limit: Limit) -> Reply[httpx.Response] | Failure:
         self.received(response)
         if response.is_stream_consumed:

@@ -17,6 +17,7 @@ from .._limit import Limit, current
 from .._options import NO_OPTIONS, in_force
 from .._outcome import FailureKind
 from .._redirects import Redirect
+from .._results import own_copy
 from ._download import Download
 from ._failures import failure_of
 
@@ -93,9 +94,23 @@ class Exchange:
         self._response = self._download = None
 
     def abandon(self) -> None:
-        if self._response is not None and self._response.raw is not None:
-            self._response.close()
+        if self._response is not None:
+            self.close(self._response)
         self._response = None
+
+    def adopt(self, substitute: object) -> requests.Response:
+        response = own_copy(substitute, requests.Response)
+        if not isinstance(response.status_code, int):
+            raise TypeError("the fallback's response must have a `status_code`")
+        response.url = response.url or self._request.url or ""
+        if response.raw is None:
+            # Marks it as read, or streaming and closing it would look for the missing `raw`.
+            response._content = response.content or b""
+        return response
+
+    def close(self, replaced: requests.Response) -> None:
+        if replaced.raw is not None:
+            replaced.close()
 
     def _stamped(self, stamps: Stamps) -> requests.PreparedRequest:
         """A copy, so that no stamp or signature outlives its attempt. `copy()` is slow: it takes cookies."""
