@@ -19,6 +19,6 @@ await build({
   pure: ["console.warn"],
 });
 await copyFile("generated/teto.wasm", "dist/teto.wasm");
-for (const name of ["browser", "public", "results", "types"]) {
+for (const name of ["browser", "deadline", "public", "results", "types"]) {
   await copyFile(`generated/types/${name}.d.ts`, `dist/types/${name}.d.ts`);
 }

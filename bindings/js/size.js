@@ -3,7 +3,7 @@
 import { readFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 
-const MAX_BYTES = 70_000;
+const MAX_BYTES = 76_000;
 
 let total = 0;
 for (const name of ["teto.wasm", "browser.js", "common.js"]) {

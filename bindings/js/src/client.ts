@@ -16,7 +16,8 @@ export class Client {
   readonly fetch: typeof fetch;
   /** Without whatever the app's own `fetch` adds, which is not for a config host. */
   readonly plainFetch: typeof fetch;
-  readonly fetchEnded: Alarm = new Alarm();
+  /** Rings when a config fetch ends. A call sleeps on it under its id. */
+  readonly alarm: Alarm = new Alarm();
   engine: Engine | undefined;
   keeper: Keeper | undefined;
   whyNoEngine = "it is still loading";
@@ -76,11 +77,13 @@ export class Client {
   }
 
   /** Follows each step of the engine's. */
-  passOn(event: TetoEvent | null | undefined): void {
+  passOn(...events: (TetoEvent | null)[]): void {
     if (this.engine?.takeWake()) this.wake();
     const { onEvent } = this.options;
-    // In an async function, so that neither a throw nor a rejection gets out.
-    if (event && onEvent) (async () => onEvent(event))().catch(console.error);
+    for (const event of events) {
+      // In an async function, so that neither a throw nor a rejection gets out.
+      if (event && onEvent) (async () => onEvent(event))().catch(console.error);
+    }
   }
 
   wake(): void {
@@ -96,7 +99,7 @@ export class Client {
     this.wake();
     while (!engine.refreshed(ticket)) {
       if (this.closed) throw new Error("the client is closed");
-      await this.fetchEnded.sleep(Number.MAX_VALUE);
+      await this.alarm.sleep(Number.MAX_VALUE);
     }
     ticket.free();
     const { revision, lastError } = engine.status();
@@ -112,7 +115,7 @@ export class Client {
   async close(): Promise<void> {
     this.closed = true;
     this.#poller?.stop();
-    this.fetchEnded.ring();
+    this.alarm.ring();
     await this.keeper?.flush();
     this.#stopWatching?.();
   }

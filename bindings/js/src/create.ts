@@ -1,3 +1,4 @@
+import { forEngine } from "./call-options.js";
 import { Client } from "./client.js";
 import { withJson } from "./engine.js";
 import { fetchThrough } from "./fetch.js";
@@ -13,11 +14,19 @@ export async function create(platform: Platform, options: Options): Promise<Teto
     fetch: (input, init) => fetchThrough(client, input, init),
     run: (input, init, send) => runThrough(client, input, init, send),
     status: () =>
-      client.engine?.status() ?? { revision: null, ageMs: null, lastError: client.whyNoEngine, throttles: [] },
+      client.engine?.status() ?? {
+        revision: null,
+        ageMs: null,
+        lastError: client.whyNoEngine,
+        throttles: [],
+        pools: [],
+      },
     explain(input, init) {
       // A copy of a request would use up its body.
       const { method, url } = isRequest(input) ? input : new Request(input);
-      return withJson(init?.teto, (json) => client.loadedEngine().explain(init?.method ?? method, url, json));
+      return withJson(forEngine(init?.teto), (json) =>
+        client.loadedEngine().explain(init?.method ?? method, url, json),
+      );
     },
     refresh: () => client.refresh(),
     flush: async () => client.keeper?.flush(),

@@ -1,20 +1,23 @@
 // The loop that does what the engine says, for every way of calling.
 
 import { Exchange, type Transport } from "./attempt.js";
+import { forEngine } from "./call-options.js";
 import type { Client } from "./client.js";
 import { bounds, type Step, withJson } from "./engine.js";
 import { once, type Steps } from "./once.js";
 import type { Outgoing } from "./outgoing.js";
 import { type AttemptFailure, TetoError, withOutcome } from "./results.js";
-import type { CallOptions, Options, Outcome } from "./types.js";
+import type { CallOptions, Options, Outcome, TetoEvent } from "./types.js";
 
 const NO_HEADERS = { get: (): null => null };
 
-/** Gives the last response. `bodyIsSent` says that the transport adds no body of its own. */
+let lastId = 0;
+
+/** Gives the last response, or the fallback's. `bodyIsSent` says that the transport adds no body of its own. */
 export async function drive<T>(
   client: Client,
   outgoing: Outgoing,
-  options: CallOptions | undefined,
+  options: CallOptions<T> | undefined,
   transport: Transport<T>,
   bodyIsSent: boolean,
 ): Promise<T> {
@@ -23,8 +26,11 @@ export async function drive<T>(
     throw new TypeError("`generateIdempotencyKey` cannot go with `no-cors`, which drops the header");
   }
   const engine = url.startsWith("http") ? client.engine : undefined;
+  const id = ++lastId;
+  const checked = forEngine(options);
+  const fallback = options?.fallback;
   const call: Steps = engine
-    ? withJson(options, (json) => engine.begin(method, url, headers, outgoing.body !== undefined, json))
+    ? withJson(checked, (json) => engine.begin(id, method, url, headers, outgoing.body !== undefined, json))
     : once(options);
   const { sign, classifier }: Pick<Options, "sign" | "classifier"> = options?.bypass ? {} : client.options;
 
@@ -59,37 +65,51 @@ export async function drive<T>(
     call.report(status, headers ?? NO_HEADERS, peek, kind ?? "", !!failure?.neverLeft, !!redirected, retry);
   };
 
+  const passOnNews = (): void => {
+    const events: TetoEvent[] = [];
+    call.takeNews?.(client.alarm, events);
+    client.passOn(...events);
+  };
+
   try {
     for (;;) {
       if (signal.aborted) call.cancel();
       const step: Step = call.nextStep();
-      client.passOn(call.takeEvent?.());
+      // Asleep before any listener runs, so that a wake which one of them causes is not missed.
+      const sleep = step.do === "wait" && client.alarm.sleep(step.ms, signal, id);
+      passOnNews();
       if (step.do === "send") {
+        // A listener may have aborted it just now.
+        if (signal.aborted) continue;
         // A body that is still arriving may hold the very connection that this attempt needs.
         if (last?.seen.reader) last.abort();
         current = new Exchange();
         failure = await current.make(outgoing, step, sign, transport);
         if (!signal.aborted) report(current);
       } else if (step.do === "wait") {
-        await client.fetchEnded.sleep(step.ms, signal);
+        await sleep;
       } else if (step.do === "identify") {
         const isHidden = !bodyIsSent && outgoing.body === null && /^P/i.test(method);
         const isKnown = !isHidden && (await outgoing.digest((piece) => call.addToBody?.(piece)));
         call.identify?.(method, url, headers, isKnown);
       } else if (signal.aborted) {
         throw withOutcome(signal.reason, step.outcome);
-      } else if (last?.seen.value) {
+      } else {
+        const substitute = step.wantsFallback && fallback && (await fallback(step.outcome));
+        if (substitute) {
+          last?.abort();
+          return withOutcome(substitute, { ...step.outcome, isFallback: true });
+        }
+        if (!last?.seen.value) throw noResponse(outgoing.request, step.outcome, failure?.cause);
         // The body is now the caller's alone. This is not settled until the caller is done with it.
         last.seen.reader?.cancel().catch(() => {});
         return withOutcome(last.seen.value, step.outcome);
-      } else {
-        throw noResponse(outgoing.request, step.outcome, failure?.cause);
       }
     }
   } catch (error) {
     abandon();
     call.cancel();
-    client.passOn(call.takeEvent?.());
+    passOnNews();
     throw error;
   } finally {
     call.free?.();

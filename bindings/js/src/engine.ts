@@ -4,13 +4,13 @@ import instantiate, { limits } from "../generated/engine.js";
 import type { Platform } from "./platform.js";
 import type { Attempt, Options, Outcome } from "./types.js";
 
-export { type Call, Engine, wantsMoreOfErrorBody } from "../generated/engine.js";
+export { announcedMs, type Call, Engine, wantsMoreOfErrorBody } from "../generated/engine.js";
 
 export type Step =
   | ({ do: "send"; headers: Record<string, string> } & Attempt)
   | { do: "wait"; ms: number }
   | { do: "identify" }
-  | { do: "stop"; outcome: Outcome };
+  | { do: "stop"; outcome: Outcome; wantsFallback: boolean };
 
 export interface Fetch {
   url: string;
@@ -22,6 +22,8 @@ export interface Fetch {
 /** The engine's own bounds. Until it is loaded nothing is read, so there are none. */
 export let bounds = { peekBytes: 0, maxBodyBytes: Number.POSITIVE_INFINITY, maxRecordBytes: 0 };
 
+export let isLoaded = false;
+
 let loading: Promise<void> | undefined;
 
 /** One instance serves every client. After a failure, the next client tries again. */
@@ -30,6 +32,7 @@ export function load(platform: Platform, wasm: Options["wasm"]): Promise<void> {
     const isPlace = wasm === undefined || typeof wasm === "string" || wasm instanceof URL;
     await instantiate({ module_or_path: await (isPlace ? platform.readWasm(wasm) : wasm) });
     bounds = limits();
+    isLoaded = true;
   })().catch((error: unknown) => {
     loading = undefined;
     throw error;

@@ -43,7 +43,7 @@ export class Poller {
     this.#inFlight = undefined;
     if (this.#client.closed) return;
     const event = report();
-    this.#client.fetchEnded.ring();
+    this.#client.alarm.ring();
     this.#client.wake();
     this.#client.passOn(event);
   }

@@ -10,7 +10,7 @@ import type { Reply, Send, TetoInit } from "./types.js";
 export async function runThrough<T extends Reply>(
   client: Client,
   input: RequestInfo | URL,
-  init: TetoInit | undefined,
+  init: TetoInit<T> | undefined,
   send: Send<T>,
 ): Promise<T> {
   const transport: Transport<T> = async (request, init, seen, attempt) => {

@@ -40,25 +40,29 @@ export function atMost<T>(ms: number, work: Promise<T>): Promise<T | undefined> 
   });
 }
 
-/** Lets waits be cut short, all at once. */
+/** Lets waits be cut short: one by its id, or all at once. */
 export class Alarm {
-  readonly #sleepers = new Set<() => void>();
+  readonly #sleepers = new Map<unknown, () => void>();
 
-  sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  sleep(ms: number, signal?: AbortSignal, id: unknown = {}): Promise<void> {
     return new Promise((resolve) => {
       const wake = (): void => {
         clearTimeout(timer);
-        this.#sleepers.delete(wake);
+        this.#sleepers.delete(id);
         signal?.removeEventListener("abort", wake);
         resolve();
       };
       const timer = after(signal?.aborted ? 0 : ms, wake);
-      this.#sleepers.add(wake);
+      this.#sleepers.set(id, wake);
       signal?.addEventListener("abort", wake);
     });
   }
 
+  wake(id: number): void {
+    this.#sleepers.get(id)?.();
+  }
+
   ring(): void {
-    for (const wake of this.#sleepers) wake();
+    for (const wake of this.#sleepers.values()) wake();
   }
 }

@@ -1,3 +1,5 @@
+import type { Deadline } from "./deadline.js";
+
 /** What an app says once. Only `app` and `version` are required. */
 export interface Options {
   /** The app's name, for rules and for the server. */
@@ -39,7 +41,7 @@ export interface Options {
   classifier?: ((result: AttemptResult) => Verdict | undefined) | undefined;
   /** Runs before each attempt. It may change the request's headers, or return another request. */
   sign?: Signer | undefined;
-  /** Hears of retries, stops, config and storage. More types of event may be added. */
+  /** Hears of retries, stops, breakers, config and storage. More types of event may be added. */
   onEvent?: ((event: TetoEvent) => unknown) | undefined;
   /** The engine, `teto/teto.wasm`, where a bundler does not bring it along. */
   wasm?: string | URL | BufferSource | WebAssembly.Module | undefined;
@@ -75,9 +77,41 @@ export interface Policy {
   retryPercent?: number | undefined;
   /** For how long a call identical to one that gave up counts as its next retry. Default 0, which is off. */
   repeatWindowMs?: number | undefined;
-  /** Names the budget and the repeats that calls share. By default each origin has its own. */
+  /** Names the budget, the repeats, the breaker and the limits that calls share. By default each origin has its own. */
   pool?: string | undefined;
   budget?: Budget | undefined;
+  breaker?: Breaker | undefined;
+  /** The attempts that a pool may have in flight. By default there is no limit. */
+  maxConcurrent?: number | undefined;
+  /** How long an attempt may wait for one of those slots. Default 0. */
+  maxQueueMs?: number | undefined;
+  rateLimit?: RateLimit | undefined;
+}
+
+export interface Breaker {
+  /** Whether a pool that is failing or slow has its calls refused for a while. Default false. */
+  enabled?: boolean | undefined;
+  /** How many of the latest attempts it judges by. Default 20. */
+  window?: number | undefined;
+  /** How many it needs before it may open. Default 10. */
+  minCalls?: number | undefined;
+  /** The share of failures that opens it. Default 50. */
+  failurePercent?: number | undefined;
+  /** An attempt that takes longer is slow. By default none is. */
+  slowMs?: number | undefined;
+  /** The share of slow attempts that opens it. Default 50. */
+  slowPercent?: number | undefined;
+  /** How long it stays open, plus up to a fifth at random. Default 15000. */
+  openMs?: number | undefined;
+  /** The attempts that must then go well for it to close. Default 3. */
+  probes?: number | undefined;
+}
+
+export interface RateLimit {
+  /** The attempts that a pool may start each second, retries included. By default there is no limit. */
+  perSecond?: number | undefined;
+  /** How many may start at once after a lull. Default 1. */
+  burst?: number | undefined;
 }
 
 export interface Budget {
@@ -108,15 +142,21 @@ export interface When {
 export type Priority = "critical" | "normal" | "sheddable";
 
 /** What `fetch` takes, and what this call asks of Teto. */
-export interface TetoInit extends RequestInit {
-  teto?: CallOptions | undefined;
+export interface TetoInit<T = AnyReply> extends RequestInit {
+  teto?: CallOptions<T> | undefined;
 }
 
-export interface CallOptions {
+// biome-ignore lint/suspicious/noExplicitAny: options that name no type must fit both `fetch` and `run`
+type AnyReply = any;
+
+/** `T` is what the fallback gives. */
+export interface CallOptions<T = AnyReply> {
   /** Lowers the policy's attempts. A higher number changes nothing. */
   maxAttempts?: number | undefined;
   /** Replaces the policy's time for the whole call. */
   deadlineMs?: number | undefined;
+  /** Ends the call by then, if that comes before its own deadline. */
+  within?: Deadline | null | undefined;
   /** Replaces the policy's time for one attempt. */
   attemptTimeoutMs?: number | undefined;
   /** Names the call for rules, events and the server. */
@@ -131,6 +171,11 @@ export interface CallOptions {
   wholeBody?: boolean | undefined;
   /** Sends the request once, as it is: no policy, stamps, hooks or events. */
   bypass?: boolean | undefined;
+  /**
+   * Gives a substitute if Teto gives up, or nothing to let the result stand. It runs at most once, and not after
+   * a success, an abort or a final answer such as a 404.
+   */
+  fallback?: ((outcome: Outcome) => T | null | undefined | PromiseLike<T | null | undefined>) | undefined;
 }
 
 /** A client. Its functions need no `this`, so each can be handed on by itself. */
@@ -139,9 +184,13 @@ export interface Teto {
    * Resolves with the last response received, whatever its status. Rejects with the signal's reason on abort,
    * and with a `TetoError` if no response came.
    */
-  readonly fetch: (input: RequestInfo | URL, init?: TetoInit) => Promise<Response>;
+  readonly fetch: (input: RequestInfo | URL, init?: TetoInit<Response>) => Promise<Response>;
   /** The same around any other transport. `send` makes one attempt, and stops when the request's signal says. */
-  readonly run: <T extends Reply>(input: RequestInfo | URL, init: TetoInit, send: Send<T>) => Promise<T>;
+  readonly run: <T extends Reply, Substitute extends T = T>(
+    input: RequestInfo | URL,
+    init: TetoInit<Substitute>,
+    send: Send<T>,
+  ) => Promise<T>;
   readonly status: () => Status;
   /** The policy that such a call would get now. Nothing is sent. */
   readonly explain: (input: RequestInfo | URL, init?: TetoInit) => Explanation;
@@ -203,6 +252,9 @@ export type StopReason =
   | "budget_exhausted"
   | "shed"
   | "repeated"
+  | "circuit_open"
+  | "rate_limited"
+  | "bulkhead_full"
   | OrLater;
 
 /** Why an attempt got no whole response. The last three are not retried. */
@@ -218,10 +270,12 @@ export interface Outcome {
   readonly status: number | null;
   /** What went wrong in the last attempt. */
   readonly failure: FailureKind | null;
-  /** How long the server's last answer asked the client to stay away. */
+  /** How long the server's last answer asked the client to stay away or, after a local refusal, when to try again. */
   readonly retryAfterMs: number | null;
   /** False only if the server provably did not act on the request. */
   readonly mayHaveBeenProcessed: boolean;
+  /** Set if the result came from the call's `fallback`. The rest is still about the call itself. */
+  readonly isFallback?: true;
 }
 
 export interface CallInfo {
@@ -245,6 +299,8 @@ type EventDetails =
       failure: FailureKind | null;
     }
   | { type: "stop"; call: CallInfo; outcome: Outcome }
+  /** A pool's circuit breaker has changed its state. */
+  | { type: "breaker"; pool: string; state: BreakerState }
   | { type: "config_applied"; revision: number | null; warnings: readonly string[] }
   | { type: "config_refused" }
   | { type: "storage_trouble" }
@@ -260,6 +316,21 @@ export interface Status {
   /** Why the last fetch failed, or why the engine is not loaded. */
   readonly lastError: string | null;
   readonly throttles: readonly Throttle[];
+  /** The pools that have calls in them, or whose breaker is not closed. */
+  readonly pools: readonly PoolStatus[];
+}
+
+export type BreakerState = "closed" | "open" | "half_open" | OrLater;
+
+export interface PoolStatus {
+  /** An origin, unless the policy gave it a name. */
+  readonly name: string;
+  /** Closed, if it has no breaker. */
+  readonly breaker: BreakerState;
+  /** Attempts that have been sent and have not ended. */
+  readonly inFlight: number;
+  /** Calls that are waiting for the rate limit or for a slot. */
+  readonly waiting: number;
 }
 
 export interface Throttle {

@@ -5,7 +5,7 @@ use teto::engine::{self, Answer, Identity, Report, Request};
 use teto::{FailureKind, Verdict};
 use wasm_bindgen::prelude::{JsValue, wasm_bindgen};
 
-use crate::host::{Clock, Headers};
+use crate::host::{Clock, Events, Headers, Sleepers};
 use crate::output;
 
 #[wasm_bindgen]
@@ -22,10 +22,16 @@ impl Call {
         output::step(&self.core.next(self.clock.now()))
     }
 
-    /// The event, or `null`.
-    #[wasm_bindgen(js_name = takeEvent)]
-    pub fn take_event(&mut self) -> JsValue {
-        output::event(self.core.take_event())
+    /// Wakes the calls that a freed slot is for, and lists the events to deliver. Follows each step and `cancel`.
+    #[wasm_bindgen(js_name = takeNews)]
+    pub fn take_news(&mut self, sleepers: &Sleepers, events: &Events) {
+        self.core.take_woken().iter().for_each(|&id| sleepers.wake(id as f64));
+        for event in &self.core.take_pool_events() {
+            events.push(output::described(event));
+        }
+        if let Some(event) = &self.core.take_event() {
+            events.push(output::described(event));
+        }
     }
 
     /// Comes before `identify`. The body is taken in pieces, because the module's memory never shrinks.

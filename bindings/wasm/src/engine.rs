@@ -1,8 +1,8 @@
 //! One client: its calls, its config fetches and its stored records.
 
-use teto::engine::{self, Answer, FetchStep, Record, RefreshTicket, Settings};
+use teto::engine::{self, Answer, FetchStep, Now, Record, RefreshTicket, Settings};
 use teto::json::Object;
-use teto::{CallOptions, SetupError};
+use teto::{CallOptions, Deadline, SetupError};
 use wasm_bindgen::prelude::{JsValue, wasm_bindgen};
 
 use crate::call::Call;
@@ -33,9 +33,10 @@ impl Engine {
         Ok(Self { core: engine::Engine::new(settings, seed).map_err(output::mistake)?, clock })
     }
 
-    /// `options` is empty if the call has none.
+    /// `options` is empty if the call has none. `id` is the name by which another call wakes it.
     pub fn begin(
         &self,
+        id: f64,
         method: &str,
         url: &str,
         headers: &Headers,
@@ -47,7 +48,9 @@ impl Engine {
         request.replayable = replayable;
         let call =
             call_options(options).and_then(|options| self.core.begin(&request, options, self.clock.now()));
-        Ok(Call::new(call.map_err(output::mistake)?, self.clock.clone()))
+        let mut call = call.map_err(output::mistake)?;
+        call.set_id(id as u64);
+        Ok(Call::new(call, self.clock.clone()))
     }
 
     pub fn status(&self) -> JsValue {
@@ -164,6 +167,12 @@ fn names(records: &[Record]) -> JsValue {
 #[wasm_bindgen(js_name = wantsMoreOfErrorBody)]
 pub fn wants_more_of_error_body(status: u16, body: &[u8]) -> bool {
     engine::wants_more_of_error_body(status, body)
+}
+
+/// The milliseconds that an `x-teto` header allows, or `null`.
+#[wasm_bindgen(js_name = announcedMs)]
+pub fn announced_ms(x_teto: &str) -> JsValue {
+    output::value(&Deadline::announced(x_teto, Now { steady_ms: 0, unix_ms: 0 }).map(Deadline::steady_ms))
 }
 
 #[wasm_bindgen]

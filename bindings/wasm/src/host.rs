@@ -1,4 +1,4 @@
-//! What the engine reads from JavaScript.
+//! What the engine uses of JavaScript.
 
 use teto::engine::Now;
 use wasm_bindgen::prelude::{JsValue, wasm_bindgen};
@@ -24,6 +24,19 @@ extern "C" {
 
     #[wasm_bindgen(method)]
     pub fn get(this: &Headers, name: &str) -> Option<String>;
+
+    /// `wake` must not throw either.
+    #[wasm_bindgen(typescript_type = "{ wake(id: number): void }")]
+    pub type Sleepers;
+
+    #[wasm_bindgen(method)]
+    pub fn wake(this: &Sleepers, id: f64);
+
+    #[wasm_bindgen(typescript_type = "unknown[]")]
+    pub type Events;
+
+    #[wasm_bindgen(method)]
+    pub fn push(this: &Events, event: JsValue);
 }
 
 impl Clock {

@@ -36,7 +36,11 @@ pub fn step(step: &Step) -> JsValue {
         ]),
         Step::Wait(ms) => with_fields(&[("do", &"wait"), ("ms", ms)]),
         Step::Identify => with_fields(&[("do", &"identify")]),
-        Step::Stop(ended) => with_fields(&[("do", &"stop"), ("outcome", &outcome(ended))]),
+        Step::Stop(ended) => with_fields(&[
+            ("do", &"stop"),
+            ("outcome", &outcome(ended)),
+            ("wantsFallback", &ended.wants_fallback()),
+        ]),
     }
 }
 
@@ -53,8 +57,12 @@ fn outcome(outcome: &Outcome) -> Object {
 
 #[inline(never)]
 pub fn event(event: Option<Event>) -> JsValue {
-    let Some(event) = event else { return JsValue::NULL };
-    let (kind, mut fields) = match &event {
+    event.as_ref().map_or(JsValue::NULL, described)
+}
+
+#[inline(never)]
+pub fn described(event: &Event) -> JsValue {
+    let (kind, mut fields) = match event {
         Event::Retry { call, attempt, wait, status, failure, .. } => (
             "retry",
             object(&[
@@ -73,6 +81,9 @@ pub fn event(event: Option<Event>) -> JsValue {
         }
         Event::ConfigRefused { .. } => ("config_refused", Object::default()),
         Event::StorageTrouble { .. } => ("storage_trouble", Object::default()),
+        Event::Breaker { pool, state, .. } => {
+            ("breaker", object(&[("pool", pool), ("state", &state.as_str())]))
+        }
         _ => return JsValue::NULL,
     };
     fields.add("type", &kind);
@@ -95,11 +106,21 @@ pub fn status(status: &Status) -> JsValue {
         let (limits, remaining_ms) = (texts(&throttle.limits), millis(throttle.remaining));
         throttles.push(object(&[("id", &throttle.id), ("limits", &limits), ("remainingMs", &remaining_ms)]));
     }
+    let mut pools = Vec::new();
+    for pool in &status.pools {
+        pools.push(object(&[
+            ("name", &pool.name),
+            ("breaker", &pool.breaker.as_str()),
+            ("inFlight", &pool.in_flight),
+            ("waiting", &pool.waiting),
+        ]));
+    }
     with_fields(&[
         ("revision", &status.revision),
         ("ageMs", &status.age.map(millis)),
         ("lastError", &status.last_error.as_ref().map(|error| format!("{error}"))),
         ("throttles", &throttles),
+        ("pools", &pools),
     ])
 }
 

@@ -3,6 +3,7 @@
 import bodies from "./bodies.js";
 import calls from "./calls.js";
 import config from "./config.js";
+import defences from "./defences.js";
 import hooks from "./hooks.js";
 
-export default { ...calls, ...bodies, ...hooks, ...config };
+export default { ...calls, ...bodies, ...hooks, ...config, ...defences };

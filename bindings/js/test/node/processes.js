@@ -11,7 +11,7 @@ const SHOP = { app: "shop", version: "1", policy: { baseDelayMs: 1 } };
 const TIMEOUT_MS = 9000;
 
 async function script(code, entry = "node.js") {
-  const source = `import { createTeto, outcomeOf } from "${new URL(`../../dist/${entry}`, import.meta.url)}"; ${code}`;
+  const source = `import { createTeto, Deadline, outcomeOf } from "${new URL(`../../dist/${entry}`, import.meta.url)}"; ${code}`;
   const words = ["--input-type=module", "--eval", source];
   const { stdout, stderr } = await promisify(execFile)(process.execPath, words, { timeout: TIMEOUT_MS });
   same(stderr, "");
@@ -101,6 +101,19 @@ export default {
     has(printed, "engine_unavailable each call goes out once, because the engine is not loaded: ENOENT");
     has(printed, "503 1 ENOENT");
     same(await api.each(({ headers, body }) => headers.authorization + body), ["signedx"]);
+  },
+
+  async "without its WASM a call still keeps to `within`, and falls back if no response comes"({ serve }) {
+    const [silent, missing] = [await serve([{ silence: true }]), await serve([{ status: 404 }])];
+    const printed = await script(`
+      const teto = await createTeto({ app: "shop", version: "1", wasm: "no-such.wasm" });
+      const fallback = ({ stop, attempts, failure }) => new Response([stop, attempts, failure].join());
+      const call = (url, within) => teto.fetch(url, { teto: { within, fallback } });
+      const unsent = await call("${missing.url}", Deadline.after(0));
+      const cut = await call("${silent.url}", Deadline.after(1000));
+      const final = await call("${missing.url}", Deadline.fromHeader("deadline=0"));
+      console.log(await unsent.text(), await cut.text(), final.status, teto.status().pools);`);
+    same([printed, await missing.count()], ["deadline,0, not_retryable,1,timeout 404 []", 1]);
   },
 
   "a stored brake that is read late still applies": inFolder(async ({ client, serve, stateDir }) => {
