@@ -154,11 +154,12 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// Whether Teto gave up, so that a fallback should run. A final answer, such as a 404, is no reason to.
+    /// Whether Teto gave up, so that a fallback should run. A final answer such as a 404 is no reason to, and
+    /// neither is a request that cannot be sent, since a substitute would hide that mistake.
     pub fn wants_fallback(&self) -> bool {
         match self.stop {
             StopReason::Success | StopReason::Cancelled => false,
-            StopReason::NotRetryable => self.failure.is_some(),
+            StopReason::NotRetryable => self.failure.is_some_and(|kind| kind != FailureKind::InvalidRequest),
             _ => true,
         }
     }

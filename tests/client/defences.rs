@@ -38,6 +38,8 @@ async fn a_fallback_can_be_spawned_can_decline_and_hides_no_mistake() {
 
     let declined = request().fallback(async |_| None::<teto::http::Response<String>>).send().await.unwrap();
     assert_eq!((declined.is_fallback(), declined.status().as_u16()), (false, 503));
+    let unsigned = builder().sign(async |_| Err("no key".into())).build().unwrap();
+    assert!(unsigned.get(api.url()).fallback(cached).send().await.is_err());
     assert!(client.get("no url").fallback(cached).send().await.is_err());
 }
 

@@ -19,7 +19,7 @@ export function once(options: CallOptions | undefined): Steps {
     nextStep(): Step {
       if (leftMs === 0) end("deadline", null, null);
       return outcome
-        ? { do: "stop", outcome, wantsFallback: outcome.stop === "deadline" || !!outcome.failure }
+        ? { do: "stop", outcome, wantsFallback: outcome.stop === "deadline" || wasLost(outcome) }
         : { do: "send", number: attempts++, headers: {}, timeoutMs, connectTimeoutMs: timeoutMs };
     },
     report(status, _headers, _body, failure): void {
@@ -29,3 +29,5 @@ export function once(options: CallOptions | undefined): Steps {
     cancel: (): void => end("cancelled", null, null),
   };
 }
+
+const wasLost = ({ failure }: Outcome): boolean => !!failure && failure !== "invalid_request";

@@ -49,7 +49,6 @@ where
             Ok(response) => (Some(response.call()), *response.outcome()),
             Err(error) => (error.call(), *error.outcome()),
         };
-        // A request that could not even be built has no call, and is the app's own mistake.
         let Some(call) = call.filter(|_| outcome.wants_fallback()).cloned() else { return result };
         let substitute = (self.fallback)(outcome).await;
         substitute.map_or(result, |response| Ok(Response::substitute(response, call, outcome)))

@@ -1,6 +1,6 @@
 //! Lets a call that frees a slot wake the one that is waiting for it, and no other.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::future::poll_fn;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::task::{Poll, Waker};
@@ -12,7 +12,7 @@ pub(super) struct Wakeups(Mutex<Running>);
 struct Running {
     last_id: u64,
     /// It has a row for each call that is running, and no other.
-    calls: HashMap<u64, Sleeper>,
+    calls: BTreeMap<u64, Sleeper>,
 }
 
 #[derive(Default)]

@@ -15,7 +15,7 @@ from ._limit import Limit
 from ._native import teto_ffi as ffi
 from ._observer import read_event
 from ._options import NO_OPTIONS, Options
-from ._outcome import CallInfo, FailureKind, Outcome, StopReason, attach, origin_and_path, read_outcome
+from ._outcome import CallInfo, Outcome, StopReason, attach, origin_and_path, read_outcome
 from ._redirects import Redirect
 from ._wakeups import Sleeper
 
@@ -172,8 +172,7 @@ class Call(Generic[T]):
 
     def _stop(self, native: ffi.Outcome) -> None:
         outcome = read_outcome(native)
-        # httpx and requests find some of the app's mistakes, such as an illegal header, only as they send.
-        if native.wants_fallback and outcome.failure is not FailureKind.INVALID_REQUEST:
+        if native.wants_fallback:
             self.fallback = self.options.fallback
         if self.failure is not None and (self.reply is not None or self.fallback is not None):
             outcome = replace(outcome, cause=self.failure.__cause__)

@@ -57,9 +57,7 @@ final class Call<Body: Sendable> {
 
     private func substitute(from fallback: Fallback<Body>, _ outcome: Outcome) async throws -> Response<Body>?
     {
-        // A `SetupError` here is a signed request that is wrong, which a substitute would hide.
-        guard outcome.wantsFallback, !Task.isCancelled, !(lastError is SetupError),
-            let substitute = try await fallback(outcome)
+        guard outcome.wantsFallback, !Task.isCancelled, let substitute = try await fallback(outcome)
         else { return nil }
         return try Response(
             body: substitute.body, http: substitute.http(for: request), outcome: outcome,
