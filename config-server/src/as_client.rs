@@ -42,10 +42,15 @@ pub fn revision(keys: &[String], body: &[u8]) -> Result<Option<u64>> {
     Ok(holding(pinning(keys), body)?.status(now()).revision)
 }
 
+/// The revision and the document in `body`, if it is signed by one of `keys`. With none, anyone may have signed it.
+pub fn open_signed(keys: &[String], body: &[u8]) -> Option<(Option<u64>, Value)> {
+    let document = secrets::payload_of(decode_text(body).ok()?.trim())?;
+    Some((revision(keys, body).ok()?, document))
+}
+
 /// What `body` holds, if it is a document with a signature, whoever made it.
 pub fn signed_document(body: &[u8]) -> Option<Value> {
-    let document = secrets::payload_of(decode_text(body).ok()?.trim())?;
-    revision(&[], body).ok().map(|_| document)
+    open_signed(&[], body).map(|(_, document)| document)
 }
 
 /// Clients take a revision that is more than a day ahead for a typo, which holds nothing back.

@@ -113,7 +113,7 @@ impl Folder {
         Ok(created)
     }
 
-    pub fn make(&self) -> Result<()> {
+    fn make(&self) -> Result<()> {
         let mut builder = fs::DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);

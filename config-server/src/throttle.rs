@@ -80,8 +80,13 @@ impl Throttle {
         Self::read(entry, reason).checked(now)
     }
 
-    /// From a signed document that this server did not make, bent to this server's rules. `None` if it limits nothing.
-    pub fn from_elsewhere(entry: &Value, reason: &str, now: u64) -> Option<Self> {
+    /// Those of a document that this server did not make, bent to its rules. One that limits nothing is left out.
+    pub fn all_in(document: &Value, reason: &str, now: u64) -> Vec<Self> {
+        let entries = document["throttles"].as_array().into_iter().flatten();
+        entries.filter_map(|entry| Self::from_elsewhere(entry, reason, now)).collect()
+    }
+
+    fn from_elsewhere(entry: &Value, reason: &str, now: u64) -> Option<Self> {
         let mut throttle = Self::read(entry, reason.to_owned());
         if !is_plain(&throttle.id) {
             throttle.id = format!("t{:.8}", secrets::fingerprint(entry.to_string().as_bytes()));

@@ -52,7 +52,10 @@ impl Deadline {
         let values = headers.get_all("x-teto").iter().filter_map(|value| value.to_str().ok());
         values.filter_map(|value| Self::announced(value, now)).min()
     }
+}
 
+#[cfg(feature = "native")]
+impl Deadline {
     /// This long from now.
     pub fn after(time: std::time::Duration) -> Self {
         Self { steady_ms: crate::native::clock::now().steady_ms.saturating_add(crate::time::millis(time)) }

@@ -4,7 +4,8 @@ use teto::Deadline;
 use teto::native::clock;
 
 use crate::Result;
-use crate::output::long;
+use crate::input::duration;
+use crate::output::{long, millis};
 
 /// From the `x-teto` header of a request that has just arrived.
 #[uniffi::export]
@@ -14,14 +15,13 @@ pub fn deadline_announced(x_teto: String) -> Result<Option<i64>> {
 
 #[uniffi::export]
 pub fn deadline_after(ms: i64) -> Result<i64> {
-    Ok(long(clock::now().steady_ms).saturating_add(ms.max(0)))
+    Ok(long(Deadline::after(duration(ms)).steady_ms()))
 }
 
 /// Never below 0.
 #[uniffi::export]
 pub fn deadline_remaining_ms(deadline: i64) -> Result<i64> {
-    let left_ms = for_engine(deadline).steady_ms().saturating_sub(clock::now().steady_ms);
-    Ok(crate::output::millis(std::time::Duration::from_millis(left_ms)))
+    Ok(millis(for_engine(deadline).remaining()))
 }
 
 pub fn for_engine(deadline: i64) -> Deadline {

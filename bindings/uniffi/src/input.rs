@@ -162,6 +162,6 @@ pub fn status_code(status: i32) -> u16 {
 }
 
 /// A negative time counts as 0: a deadline that has passed, or a timeout that the engine refuses by name.
-fn duration(ms: i64) -> Duration {
+pub fn duration(ms: i64) -> Duration {
     Duration::from_millis(ms.try_into().unwrap_or(0))
 }

@@ -121,11 +121,7 @@ fn add_brake(document: &mut Value, duration: Duration, now: u64) -> Result<()> {
 
 /// The ids of the throttles that are running in `in_force` and that `document` lacks.
 fn left_out(in_force: &Value, document: &Value, now: u64) -> Vec<String> {
-    let throttles = |document: &Value| -> Vec<_> {
-        let entries = document["throttles"].as_array().into_iter().flatten();
-        entries.filter_map(|entry| Throttle::from_elsewhere(entry, "signed", now)).collect()
-    };
-    let kept = throttles(document);
+    let [running, kept] = [in_force, document].map(|document| Throttle::all_in(document, "signed", now));
     let is_dropped = |old: &Throttle| old.ends_at() > now && kept.iter().all(|new| new.id != old.id);
-    throttles(in_force).into_iter().filter(is_dropped).map(|throttle| throttle.id).collect()
+    running.into_iter().filter(is_dropped).map(|throttle| throttle.id).collect()
 }

@@ -112,9 +112,8 @@ impl Export {
     /// The document that is there, with its revision, if clients would take it.
     fn found(&self, keys: &Keys) -> Option<(u64, Value)> {
         let body = files::read_file(&self.routes().join("config")).ok()?;
-        let revision =
-            as_client::revision(&keys.public, &body).ok()?.filter(|&it| as_client::is_plausible(it))?;
-        Some((revision, as_client::signed_document(&body)?))
+        let (revision, document) = as_client::open_signed(&keys.public, &body)?;
+        Some((revision.filter(|&it| as_client::is_plausible(it))?, document))
     }
 }
 

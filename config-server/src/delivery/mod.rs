@@ -131,23 +131,29 @@ impl Delivery {
     }
 
     async fn write(&self) -> Result<()> {
-        let written = self.on_export(Export::write).await;
-        written.or(self.export.is_none().then_some(Ok(()))).context("the export was cut short")?
+        let Some(export) = &self.export else { return Ok(()) };
+        self.on_disk(export, Export::write).await?
     }
 
     async fn export_disturbed(&self) {
+        let Some(export) = &self.export else { return std::future::pending().await };
         loop {
             sleep(RECHECK).await;
-            if self.on_export(Export::is_current).await == Some(false) {
+            if let Ok(false) = self.on_disk(export, Export::is_current).await {
                 return;
             }
         }
     }
 
-    /// `None` if there is no export, or the work was cut short.
-    async fn on_export<T: Send + 'static>(&self, work: fn(&Export, &Publisher) -> T) -> Option<T> {
-        let (export, publisher) = (self.export.clone()?, self.publisher.clone());
-        tokio::task::spawn_blocking(move || work(&export, &publisher)).await.ok()
+    async fn on_disk<T: Send + 'static>(
+        &self,
+        export: &Arc<Export>,
+        work: fn(&Export, &Publisher) -> T,
+    ) -> Result<T> {
+        let (export, publisher) = (export.clone(), self.publisher.clone());
+        tokio::task::spawn_blocking(move || work(&export, &publisher))
+            .await
+            .context("the export was cut short")
     }
 
     /// One runs at a time, so uploads land in order.

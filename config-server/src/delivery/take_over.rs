@@ -32,9 +32,8 @@ pub fn run(revision: u64, document: &Value, publisher: &Publisher, folder: &Fold
         summary += &format!(", and not its policy, which is saved as {name}");
     }
 
-    let (now, reason) = (clock::now(), format!("found in the exported revision {revision}"));
-    let entries = document["throttles"].as_array().into_iter().flatten();
-    let theirs: Vec<_> = entries.filter_map(|entry| Throttle::from_elsewhere(entry, &reason, now)).collect();
+    let reason = format!("found in the exported revision {revision}");
+    let theirs = Throttle::all_in(document, &reason, clock::now());
     let before = base.map(|base| base.state.throttles).unwrap_or_default();
     let is_among = |throttle: &Throttle, others: &[Throttle]| {
         others.iter().any(|other| other.published() == throttle.published())

@@ -18,6 +18,16 @@ fn attempts(count: u32) -> String {
     format!("schema = 1\n# why {count}\n[policy]\nmax_attempts = {count}\n")
 }
 
+/// Its policy.toml is empty, so that a server publishes nothing of its own.
+fn with_history(sql: &str) -> (Site, rusqlite::Connection) {
+    let site = Site::new();
+    site.json(&["init"]);
+    fs::write(site.path("policy.toml"), "").unwrap();
+    let database = rusqlite::Connection::open(site.path("history.db")).unwrap();
+    database.execute_batch(sql).unwrap();
+    (site, database)
+}
+
 fn column(listed: &Value, name: &str) -> Vec<Value> {
     listed["revisions"].as_array().unwrap().iter().map(|entry| entry[name].clone()).collect()
 }
@@ -159,11 +169,7 @@ fn extend_adds_to_the_time_left_up_to_a_day() {
 
 #[test]
 fn format_1_is_read_as_it_is_and_migrated_whole_by_the_first_change() {
-    let site = Site::new();
-    site.json(&["init"]);
-    fs::write(site.path("policy.toml"), "").unwrap();
-    let database = rusqlite::Connection::open(site.path("history.db")).unwrap();
-    database.execute_batch(include_str!("history-1.sql")).unwrap();
+    let (site, database) = with_history(include_str!("history-1.sql"));
     let format = || database.pragma_query_value(None, "user_version", |row| row.get::<_, i64>(0)).unwrap();
     let old = site.json(&["history"])["revisions"][0].clone();
     site.json(&["backup", &site.beside("backup")]);
@@ -179,11 +185,7 @@ fn format_1_is_read_as_it_is_and_migrated_whole_by_the_first_change() {
 /// Users have such a database. Add to this test; never change it.
 #[test]
 fn a_history_in_format_2_opens() {
-    let site = Site::new();
-    site.json(&["init"]);
-    fs::write(site.path("policy.toml"), "").unwrap();
-    let database = rusqlite::Connection::open(site.path("history.db")).unwrap();
-    database.execute_batch(include_str!("history-2.sql")).unwrap();
+    let (site, _database) = with_history(include_str!("history-2.sql"));
     let server = site.serve();
     let status = http(&server.admin, "GET /v1/status", "authorization: Bearer abc\r\n", "").body;
     let status: Value = serde_json::from_str(&status).unwrap();
