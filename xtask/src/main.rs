@@ -1,5 +1,7 @@
 //! Sets up, builds, tests, packages and measures the project. CI runs exactly `cargo xtask test`.
 
+mod bench;
+mod fuzz;
 #[cfg(target_os = "linux")]
 mod guard;
 #[cfg(target_os = "linux")]
@@ -12,6 +14,8 @@ mod python;
 mod runner;
 mod runtime;
 mod shell;
+mod sim;
+mod soak;
 mod suites;
 mod swift;
 mod tools;
@@ -20,7 +24,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use crate::shell::{Run, cargo};
+use crate::bench::BENCHMARKS;
 use crate::suites::SUITES;
 
 type Task = (&'static str, fn() -> Result<()>);
@@ -42,21 +46,19 @@ const DRIVERS: &[Task] = &[
     ("browser", js::build_browser_driver),
 ];
 
-const BENCHMARKS: &[Task] = &[
-    ("library", native::check_size),
-    ("kotlin", kotlin::bench),
-    ("python", python::bench),
-    ("download", js::check_size),
-    ("origins", || cargo("bench --locked --package teto --no-default-features --bench origins").run()),
-    ("guard", || cargo("bench --locked --package teto-guard --no-default-features --bench cost").run()),
-];
-
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     let (command, names) = arguments.split_first().map_or(("", &[][..]), |(first, rest)| (first, rest));
     let result = match command {
         "test" => choose(SUITES, names).map(|suites| runner::run(&suites)),
-        "bench" => choose(BENCHMARKS, names).map(run_each),
+        "bench" => {
+            let (flags, names): (Vec<_>, Vec<_>) = names.iter().cloned().partition(|word| word == "--json");
+            let run = if flags.is_empty() { bench::run } else { bench::run_for_json };
+            choose(BENCHMARKS, &names).map(|benchmarks| run(&benchmarks))
+        }
+        "sim" => Some(sim::run(names)),
+        "fuzz" => Some(fuzz::run(names)),
+        "soak" => Some(soak::run(names)),
         "package" if !names.is_empty() => choose(PACKAGES, names).map(run_each),
         "driver" if !names.is_empty() => choose(DRIVERS, names).map(run_each),
         "web" if names.is_empty() => Some(js::serve_example()),
@@ -69,25 +71,35 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
         None => {
-            eprintln!("usage: cargo xtask COMMAND");
-            let forms = [
-                ("test [NAME..]", SUITES),
-                ("bench [NAME..]", BENCHMARKS),
-                ("package NAME..", PACKAGES),
-                ("driver NAME..", DRIVERS),
-            ];
-            for (form, tasks) in forms {
-                let names: Vec<_> = tasks.iter().map(|(name, _)| *name).collect();
-                eprintln!("  {form:<16}{}", names.join(", "));
-            }
-            eprintln!("  {:<16}serves the example page", "web");
+            print_usage();
             ExitCode::from(2)
         }
     }
 }
 
+fn print_usage() {
+    eprintln!("usage: cargo xtask COMMAND");
+    let forms = [
+        ("test [NAME..]", names_of(SUITES)),
+        ("bench [--json] [NAME..]", names_of(BENCHMARKS)),
+        ("package NAME..", names_of(PACKAGES)),
+        ("driver NAME..", names_of(DRIVERS)),
+        ("sim [--help]", "simulates fleets, under your own policy.toml if you like".to_owned()),
+        ("fuzz [--help]", "fuzzes the parsers".to_owned()),
+        ("soak [--help]", "runs each runtime against a faulty server, for minutes".to_owned()),
+        ("web", "serves the example page".to_owned()),
+    ];
+    for (form, meaning) in forms {
+        eprintln!("  {form:<25}{meaning}");
+    }
+}
+
+fn names_of<T>(tasks: &[(&str, T)]) -> String {
+    tasks.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ")
+}
+
 /// The tasks with these names, or all of them. `None` if a name is unknown.
-fn choose(tasks: &[Task], names: &[String]) -> Option<Vec<Task>> {
+fn choose<T: Copy>(tasks: &[(&'static str, T)], names: &[String]) -> Option<Vec<(&'static str, T)>> {
     if names.is_empty() {
         return Some(tasks.to_vec());
     }

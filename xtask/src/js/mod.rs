@@ -7,6 +7,7 @@ mod wasm;
 use std::ffi::OsStr;
 use std::fs;
 use std::path::PathBuf;
+use std::process::Command;
 
 use anyhow::Result;
 
@@ -76,6 +77,11 @@ pub fn build_browser_driver() -> Result<()> {
 
 pub fn check_size() -> Result<()> {
     build()?.node("size.js").run()
+}
+
+/// Node, in the package's folder, once the package is built.
+pub fn built_node(words: &str) -> Result<Command> {
+    Ok(build()?.node(words))
 }
 
 /// Serves the example page, with a flaky API and a config server, until interrupted.

@@ -1,0 +1,5 @@
+use anyhow::{Result, bail};
+
+pub fn run(_arguments: &[String]) -> Result<()> {
+    bail!("not written yet")
+}
