@@ -1,5 +1,5 @@
-//! The `teto-config` program. It is a library only so that the drill can carry it; its interface is the
-//! command line and the HTTP routes.
+//! The `teto-config` program. It is a library only so that the drill and the simulator can use it; its
+//! interface is the command line and the HTTP routes.
 
 #![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stdout))]
 
@@ -43,6 +43,12 @@ use crate::output::Output;
 
 #[doc(hidden)]
 pub use crate::http::raise_open_file_limit;
+
+/// The document that a file stands for, as `teto-config check` reads it. Warnings go to standard error.
+#[doc(hidden)]
+pub fn document_in(path: &std::path::Path) -> anyhow::Result<serde_json::Value> {
+    commands::check::document_in(path, Output { json: false })
+}
 
 /// Runs the program with these arguments, the first of which is its name.
 #[doc(hidden)]

@@ -19,6 +19,7 @@
 //! | `middleware` | no | `Client` as a `reqwest-middleware` layer |
 //! | `metrics` | no | Counters through the `metrics` facade |
 //! | `redis` | no | `SharedLimits`, for a rate limit that holds across instances |
+//! | `testing` | no | `testing::Server`, a scripted API for an app's own tests |
 
 #![warn(missing_docs, missing_debug_implementations, unreachable_pub)]
 // Teto lives in other people's apps, so nothing in it may panic.
@@ -57,6 +58,8 @@ mod scan;
 #[doc(hidden)]
 pub mod shared_limits;
 mod status;
+#[cfg(feature = "testing")]
+pub mod testing;
 mod time;
 mod url;
 mod version;

@@ -9,6 +9,7 @@ mod http2;
 mod outbox;
 mod privacy;
 mod requests;
+mod testing;
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;

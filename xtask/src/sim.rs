@@ -1,5 +1,13 @@
-use anyhow::{Result, bail};
+//! The fleet simulator.
 
-pub fn run(_arguments: &[String]) -> Result<()> {
-    bail!("not written yet")
+use anyhow::{Result, ensure};
+
+use crate::shell::{Run, cargo, root};
+
+pub fn run(arguments: &[String]) -> Result<()> {
+    cargo("build --locked --release --target-dir target --package teto-sim").run()?;
+    // In the caller's folder, where their policy file is.
+    let status = std::process::Command::new(root().join("target/release/teto-sim")).args(arguments).status()?;
+    ensure!(status.success(), "the simulator failed");
+    Ok(())
 }

@@ -86,8 +86,7 @@ fn rust() -> Result<()> {
 /// Apps are profiled and checked with it, and it is strict about how a library reads the clock.
 #[cfg(target_os = "linux")]
 fn under_valgrind() -> Result<()> {
-    let found = command("valgrind", "--version").works() || tools::apt_install("valgrind");
-    tools::or_unavailable(found.then_some(()), "install valgrind")?;
+    tools::valgrind()?;
     cargo(&format!("test {WORKSPACE} --quiet --no-run")).run()?;
     let words = "--quiet --error-exitcode=1 target/debug/teto-call http://127.0.0.1:9 --explain";
     ensure!(command("valgrind", words).text()?.contains("max_attempts"), "it explained nothing");

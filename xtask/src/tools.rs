@@ -126,6 +126,11 @@ pub fn shellcheck() -> Result<PathBuf> {
     or_unavailable(found, "install shellcheck, or micromamba so that it can be fetched")
 }
 
+pub fn valgrind() -> Result<()> {
+    let found = command("valgrind", "--version").works() || apt_install("valgrind");
+    or_unavailable(found.then_some(()), "install valgrind")
+}
+
 /// The project's files, with the changes that are not committed yet.
 pub fn project_files() -> Result<Vec<PathBuf>> {
     let listed = command("git", "ls-files -z --cached --others --exclude-standard").text().ok();

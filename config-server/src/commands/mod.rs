@@ -1,6 +1,6 @@
 mod backup;
 mod change;
-mod check;
+pub mod check;
 mod completions;
 mod explain;
 mod flags;

@@ -2,6 +2,7 @@
 
 mod measure;
 mod node;
+mod rust;
 #[cfg(target_os = "linux")]
 mod server;
 
@@ -10,12 +11,13 @@ use std::{env, fs, io};
 use anyhow::{Result, ensure};
 
 pub use self::measure::{Figures, Measure};
-use crate::shell::{Run, cargo, command};
+use crate::shell::command;
 use crate::{js, kotlin, native, python};
 
 pub type Benchmark = (&'static str, fn() -> Result<Vec<Measure>>);
 
 pub const BENCHMARKS: &[Benchmark] = &[
+    ("rust", rust::instructions_per_call),
     ("node", node::cpu_per_call),
     ("download", || js::check_size().map(|()| vec![])),
     ("library", || native::check_size().map(|()| vec![])),
@@ -23,12 +25,9 @@ pub const BENCHMARKS: &[Benchmark] = &[
     ("server", server::beside_nginx),
     #[cfg(target_os = "linux")]
     ("brake", server::time_to_brake),
-    ("origins", || {
-        cargo("bench --locked --package teto --no-default-features --bench origins").run().map(|()| vec![])
-    }),
-    ("guard", || {
-        cargo("bench --locked --package teto-guard --no-default-features --bench cost").run().map(|()| vec![])
-    }),
+    ("scaling", rust::scaling),
+    ("origins", rust::origins),
+    ("guard", rust::guard),
     ("kotlin", || kotlin::bench().map(|()| vec![])),
     ("python", || python::bench().map(|()| vec![])),
 ];

@@ -5,16 +5,17 @@ use std::hint::black_box;
 use std::net::SocketAddr;
 use std::time::Instant;
 
+use anyhow::Result;
 use bytes::Bytes;
 use http::{Request, Response};
 use http_body_util::{BodyExt, Full};
-use serde_json::json;
 use teto_guard::{Guard, RateLimit};
 use teto_tests::{Reply, Server};
 use tower::{Layer, Service, ServiceExt, service_fn};
 
-const MAX_ADDED_MICROS: f64 = 5.0;
-const MAX_GROWTH_KIB: u64 = 16 * 1024;
+use crate::document;
+use crate::memory::resident_kib;
+
 const ROUNDS: u64 = 15;
 const PER_ROUND: u64 = 100_000;
 const FLOOD: u64 = 10_000_000;
@@ -56,28 +57,16 @@ where
     began.elapsed().as_secs_f64() * 1e6 / count
 }
 
-fn resident_kib() -> Option<u64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.split_whitespace().next()?.parse().ok())
-}
+pub async fn measure() -> Result<()> {
+    let config = Server::new([Reply::status(200).body(document::signed(document::RULES))]);
+    let client = document::client(&config.url()).await?;
 
-#[tokio::main(flavor = "current_thread")]
-async fn main() {
-    let rule = |nth: u32| match nth {
-        0 => json!({ "when": { "app": "shop" }, "set": { "min_version": "2.0" } }),
-        _ => json!({ "when": { "path_prefix": format!("/route{nth}") }, "set": { "max_attempts": 2 } }),
-    };
-    let document = json!({ "schema": 1, "revision": 5, "rules": (0..20).map(rule).collect::<Vec<_>>() });
-    let config = Server::new([Reply::status(200).body(document)]);
-    let client = teto::Client::builder("api", "1").config_url(config.url()).build().unwrap();
-    client.refresh().await.unwrap();
-
-    let before = resident_kib();
-    let guard = Guard::builder(100).follow(client).build().unwrap();
-    let limit = guard.rate_limit(RateLimit::per_second(100.0)).unwrap();
+    let before = resident_kib()?;
+    let guard = Guard::builder(100).follow(client).build()?;
+    let limit = guard.rate_limit(RateLimit::per_second(100.0))?;
     let mut guarded = guard.admission().layer(limit.layer(service_fn(handler)));
-    let (mut numbers, mut is_met) = (0.., true);
-    for (name, body) in [("a GET", &[][..]), ("a POST of 1 KiB with no key", &[b'x'; 1024])] {
+    let mut numbers = 0..;
+    for (name, body) in [("get", &[][..]), ("post", &[b'x'; 1024])] {
         let mut added = Vec::new();
         for _ in 0..ROUNDS {
             let mut requests = numbers.by_ref().map(|number| request(number, body));
@@ -86,9 +75,7 @@ async fn main() {
             added.push(micros_each(&mut guarded, requests.take(PER_ROUND as usize)).await - bare);
         }
         added.sort_by(f64::total_cmp);
-        let median = added[added.len() / 2];
-        println!("the layers add {median:.2} µs to {name}, of {MAX_ADDED_MICROS} allowed");
-        is_met &= median <= MAX_ADDED_MICROS;
+        println!("{name}={}", added[added.len() / 2]);
     }
 
     let made_up = |number: u64| {
@@ -97,14 +84,6 @@ async fn main() {
         request
     };
     micros_each(&mut guarded, numbers.take(FLOOD as usize).map(made_up)).await;
-    match resident_kib().zip(before).map(|(after, before)| after.saturating_sub(before)) {
-        Some(growth) => {
-            println!(
-                "after {FLOOD} different requests, clients and versions they hold {growth} KiB, of {MAX_GROWTH_KIB} allowed"
-            );
-            is_met &= growth <= MAX_GROWTH_KIB;
-        }
-        None => println!("memory is measured on Linux only"),
-    }
-    assert!(is_met, "a target was missed");
+    println!("growth={}", resident_kib()? - before);
+    Ok(())
 }

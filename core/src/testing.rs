@@ -1,0 +1,131 @@
+//! A scripted API and a fixed config document on loopback, for testing an app's own cap.
+//!
+//! ```
+//! # #[tokio::main]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let server = teto::testing::Server::start([503, 200])?;
+//! let client = teto::Client::builder("shop", "2.3.1").build()?;
+//! client.get(server.url()).send().await?.error_for_status()?;
+//! assert_eq!(server.attempts(), [Some(0), Some(1)]);
+//! # Ok(()) }
+//! ```
+
+use std::convert::Infallible;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+use std::{io, thread};
+
+use bytes::Bytes;
+use http::{HeaderMap, Request, Response, StatusCode};
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use tokio::net::TcpListener;
+use tokio::sync::oneshot;
+
+use crate::native::lock;
+
+type Answer = Arc<dyn Fn(&HeaderMap) -> (StatusCode, Bytes) + Send + Sync>;
+
+/// Serves from a thread of its own, so it works under any runtime or none, until it is dropped.
+#[derive(Debug)]
+pub struct Server {
+    api: SocketAddr,
+    config: SocketAddr,
+    attempts: Arc<Mutex<Vec<Option<u32>>>>,
+    running: Option<(oneshot::Sender<()>, thread::JoinHandle<io::Result<()>>)>,
+}
+
+impl Server {
+    /// Gives each request the next of `statuses`. The last one repeats. The document is `{"schema": 1}`.
+    pub fn start(statuses: impl IntoIterator<Item = u16>) -> io::Result<Self> {
+        Self::with_document(statuses, r#"{"schema": 1}"#)
+    }
+
+    /// The same, with this JSON as the document. Whether it is a good one is for the client to say.
+    pub fn with_document(statuses: impl IntoIterator<Item = u16>, document: impl Into<String>) -> io::Result<Self> {
+        let script: Option<Vec<_>> = statuses
+            .into_iter()
+            .map(|status| StatusCode::from_u16(status).ok().filter(|_| (200..600).contains(&status)))
+            .collect();
+        let Some((last, script)) = script.and_then(|script| Some((*script.last()?, script))) else {
+            let why = "`statuses` must be one or more HTTP statuses, from 200 to 599";
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, why));
+        };
+        let (attempts, document) = (Arc::<Mutex<Vec<_>>>::default(), Bytes::from(document.into()));
+        let seen = attempts.clone();
+        let play: Answer = Arc::new(move |headers| {
+            let mut seen = lock(&seen);
+            let status = script.get(seen.len()).copied().unwrap_or(last);
+            seen.push(headers.get("x-tentativa").and_then(|number| number.to_str().ok()?.parse().ok()));
+            (status, Bytes::new())
+        });
+        let publish: Answer = Arc::new(move |_| (StatusCode::OK, document.clone()));
+
+        // The document has a port of its own, so that every path of the API is free.
+        let listen = || std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
+        let (api_socket, config_socket, (stop, stopped)) = (listen()?, listen()?, oneshot::channel());
+        let (api, config) = (api_socket.local_addr()?, config_socket.local_addr()?);
+        let thread = thread::Builder::new().name("teto-testing".to_owned()).spawn(move || {
+            tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+                tokio::select! {
+                    failed = serve(api_socket, play) => failed,
+                    failed = serve(config_socket, publish) => failed,
+                    _ = stopped => Ok(()),
+                }
+            })
+        })?;
+        Ok(Self { api, config, attempts, running: Some((stop, thread)) })
+    }
+
+    /// The API's origin. Any path and method get the script's next status, with no body.
+    pub fn url(&self) -> String {
+        format!("http://{}", self.api)
+    }
+
+    /// Serves the document, unsigned. Its requests are not counted.
+    pub fn config_url(&self) -> String {
+        format!("http://{}/v1/config", self.config)
+    }
+
+    /// The `x-tentativa` of each request so far. `None` is a request that Teto did not stamp.
+    pub fn attempts(&self) -> Vec<Option<u32>> {
+        lock(&self.attempts).clone()
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.running.take() {
+            drop(stop);
+            let _ = thread.join();
+        }
+    }
+}
+
+async fn serve(socket: std::net::TcpListener, answer: Answer) -> io::Result<()> {
+    socket.set_nonblocking(true)?;
+    let listener = TcpListener::from_std(socket)?;
+    loop {
+        let Ok((stream, _)) = listener.accept().await else {
+            // The process may be out of descriptors for a moment.
+            tokio::time::sleep(Duration::from_millis(10)).await;
+            continue;
+        };
+        let answer = answer.clone();
+        let service = service_fn(move |request| respond(request, answer.clone()));
+        tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
+    }
+}
+
+async fn respond(mut request: Request<Incoming>, answer: Answer) -> Result<Response<Full<Bytes>>, Infallible> {
+    let (status, body) = answer(request.headers());
+    // An answer in mid-upload could reach the client as a broken connection.
+    while let Some(Ok(_)) = request.body_mut().frame().await {}
+    let mut response = Response::new(Full::new(body));
+    *response.status_mut() = status;
+    Ok(response)
+}

@@ -1,0 +1,120 @@
+//! A host for the real engine, whose network and clocks are simulated.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use anyhow::Result;
+use teto::engine::{Answer, Call, Engine, FetchStep, Identity, Now, Report, Request, Step};
+use teto::{CallOptions, FailureKind, StopReason};
+use tokio::sync::Notify;
+
+use crate::api::{Api, Wish};
+use crate::clock::{Clock, sleep};
+use crate::config_host::ConfigHost;
+use crate::model::ONE_WAY_MS;
+
+pub struct Device {
+    engine: Engine,
+    clock: Clock,
+    began_unix_ms: u64,
+    fetch_wanted: Notify,
+    fetch_ended: Notify,
+    last_id: Cell<u64>,
+    sleepers: RefCell<BTreeMap<u64, Rc<Notify>>>,
+}
+
+impl Device {
+    pub fn new(engine: Engine, clock: Clock, began_unix_ms: u64) -> Self {
+        Self {
+            engine,
+            clock,
+            began_unix_ms,
+            fetch_wanted: Notify::new(),
+            fetch_ended: Notify::new(),
+            last_id: Cell::new(0),
+            sleepers: RefCell::default(),
+        }
+    }
+
+    fn now(&self) -> Now {
+        let steady_ms = self.clock.now();
+        Now { steady_ms, unix_ms: self.began_unix_ms + steady_ms }
+    }
+
+    /// Apps do not all start together, so the first fetch comes after `wait_ms`, or with the first call.
+    pub async fn keep_fetching(self: Rc<Self>, host: Rc<ConfigHost>, mut wait_ms: u64) {
+        loop {
+            tokio::select! {
+                biased;
+                () = self.fetch_wanted.notified() => {}
+                () = sleep(wait_ms) => {}
+            }
+            wait_ms = loop {
+                let fetch = match self.engine.next_fetch(self.now()) {
+                    FetchStep::Fetch(fetch) => fetch,
+                    FetchStep::Wait(ms) => break ms,
+                };
+                let (etag, document) = host.current(self.clock.now() + ONE_WAY_MS);
+                sleep(2 * ONE_WAY_MS).await;
+                let (status, body) = if fetch.etag.as_deref() == Some(etag) { (304, "") } else { (200, document) };
+                let headers = |name: &str| (name == "etag").then(|| etag.to_owned());
+                self.engine.fetched(&Answer::new(status, &headers, body.as_bytes()), self.now());
+                self.fetch_ended.notify_waiters();
+            };
+        }
+    }
+
+    /// Returns whether it succeeded.
+    pub async fn call(&self, api: &Api, wish: &Wish, is_repeat: bool) -> Result<bool> {
+        let request = Request::new(wish.method.as_str(), &wish.url, &|_| None);
+        let mut call = self.engine.begin(&request, CallOptions::new().idempotent(), self.now())?;
+        let id = self.last_id.get() + 1;
+        self.last_id.set(id);
+        call.set_id(id);
+        if id == 1 {
+            self.fetch_wanted.notify_one();
+        }
+        loop {
+            let step = call.next(self.now());
+            self.pass_on_news(&mut call);
+            match step {
+                Step::Stop(outcome) => return Ok(outcome.stop == StopReason::Success),
+                Step::Identify => call.identify(Identity::of(&request, Some(&[]))),
+                Step::Wait(ms) => self.wait(id, ms).await,
+                Step::Send(attempt) => {
+                    let is_retry = is_repeat || attempt.number > 0;
+                    match api.attempt(wish, is_retry, &attempt.headers, attempt.timeout_ms).await? {
+                        None => call.report(&Report::failed(FailureKind::Timeout), self.now()),
+                        Some(response) => {
+                            let headers =
+                                |name: &str| Some(response.headers().get(name)?.to_str().ok()?.to_owned());
+                            let answer = Answer::new(response.status().as_u16(), &headers, response.body());
+                            call.report(&Report::answered(answer), self.now());
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    async fn wait(&self, id: u64, ms: u64) {
+        let woken = Rc::new(Notify::new());
+        self.sleepers.borrow_mut().insert(id, woken.clone());
+        tokio::select! {
+            biased;
+            () = woken.notified() => {}
+            () = self.fetch_ended.notified() => {}
+            () = sleep(ms) => {}
+        }
+        self.sleepers.borrow_mut().remove(&id);
+    }
+
+    fn pass_on_news(&self, call: &mut Call) {
+        if self.engine.take_wake() {
+            self.fetch_wanted.notify_one();
+        }
+        let sleepers = self.sleepers.borrow();
+        call.take_woken().iter().filter_map(|id| sleepers.get(id)).for_each(|woken| woken.notify_one());
+    }
+}

@@ -1,0 +1,127 @@
+//! The figures that judge a run, and targets for them.
+
+use std::fmt;
+
+use crate::model::{Contender, Load, SECOND, Story, WARM_UP_MS};
+use crate::record::{Record, Tally};
+
+const HEALTHY_PERCENT: f64 = 95.0;
+/// The rate of retries before a switch is taken over this long.
+const BEFORE_SWITCH_MS: u64 = 10 * SECOND;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Figure {
+    /// From the fault's end to the end of the last window in which under 95% of the calls started succeed.
+    Recovery,
+    /// Requests received over calls made, during the fault.
+    Amplification,
+    /// The share of the calls made during the fault that succeed.
+    Success,
+    DoneInThreeSeconds,
+    /// From the switch to the end of the last second with over 1% of the retries of a second before it.
+    RetriesStop,
+}
+
+impl Figure {
+    pub const ALL: [Self; 5] =
+        [Self::Recovery, Self::Amplification, Self::Success, Self::DoneInThreeSeconds, Self::RetriesStop];
+
+    pub fn heading(self) -> &'static str {
+        match self {
+            Self::Recovery => "recovery",
+            Self::Amplification => "amplification",
+            Self::Success => "succeed",
+            Self::DoneInThreeSeconds => "done in 3 s",
+            Self::RetriesStop => "99% of retries stop",
+        }
+    }
+
+    /// `None` where it means nothing. Infinity is "never".
+    pub fn of(self, record: &Record, story: &Story, contender: &Contender) -> Option<f64> {
+        let during = Tally::of(record.between(WARM_UP_MS, story.outage.ends()));
+        let is_herd = matches!(story.fleet.load, Load::AllAtOnce { .. });
+        match self {
+            Self::DoneInThreeSeconds => is_herd.then_some(record.done_in_three_seconds as f64),
+            Self::Success => during.success_percent(),
+            _ if is_herd => None,
+            Self::Amplification => Some(during.requests as f64 / during.calls as f64),
+            Self::Recovery => {
+                let after = record.between(story.outage.ends(), story.ends());
+                let is_unhealthy = |window: Tally| window.success_percent().is_some_and(|it| it < HEALTHY_PERCENT);
+                Some(seconds_until_no_more(after, story.fleet.window_ms, is_unhealthy))
+            }
+            Self::RetriesStop => {
+                let switch_at = WARM_UP_MS + contender.switch_after_ms?;
+                let before = Tally::of(record.between(switch_at - BEFORE_SWITCH_MS, switch_at)).retries;
+                let is_retrying = |second: Tally| second.retries * 100 * (BEFORE_SWITCH_MS / SECOND) > before;
+                Some(seconds_until_no_more(record.between(switch_at, story.ends()), SECOND, is_retrying))
+            }
+        }
+    }
+
+    pub fn show(self, value: f64) -> String {
+        match self {
+            _ if value.is_infinite() => "never".to_owned(),
+            Self::Recovery | Self::RetriesStop => format!("{value} s"),
+            Self::Amplification => format!("{value:.2}"),
+            Self::Success => format!("{value:.2}%"),
+            Self::DoneInThreeSeconds => value.to_string(),
+        }
+    }
+}
+
+/// Until the end of the last bad window. Infinity if that is the last one watched.
+fn seconds_until_no_more(seconds: &[Tally], window_ms: u64, is_bad: impl Fn(Tally) -> bool) -> f64 {
+    let length = (window_ms / SECOND) as usize;
+    match seconds.chunks(length).rposition(|window| is_bad(Tally::of(window))) {
+        None => 0.0,
+        Some(last) if (last + 1) * length >= seconds.len() => f64::INFINITY,
+        Some(last) => ((last + 1) * length) as f64,
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Target {
+    AtMost(Figure, f64),
+    AtLeast(Figure, f64),
+}
+
+impl Target {
+    pub fn figure(self) -> Figure {
+        let (Self::AtMost(figure, _) | Self::AtLeast(figure, _)) = self;
+        figure
+    }
+
+    pub fn is_met_by(self, value: f64) -> bool {
+        match self {
+            Self::AtMost(_, most) => value <= most,
+            Self::AtLeast(_, least) => value >= least,
+        }
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::AtMost(figure, most) => write!(f, "<= {}", figure.show(most)),
+            Self::AtLeast(figure, least) => write!(f, ">= {}", figure.show(least)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_relapse_counts_and_a_bad_last_window_is_never() {
+        let until = |failing: &[u64]| {
+            let seconds: Vec<_> = failing.iter().map(|&calls| Tally { calls, ..Tally::default() }).collect();
+            seconds_until_no_more(&seconds, 2 * SECOND, |window| window.calls > 0)
+        };
+        assert_eq!(until(&[0, 0, 0, 0]), 0.0);
+        assert_eq!(until(&[1, 0, 0, 0]), 2.0);
+        assert_eq!(until(&[1, 0, 0, 0, 1, 0, 0, 0]), 6.0);
+        assert_eq!(until(&[0, 0, 1, 0]), f64::INFINITY);
+    }
+}

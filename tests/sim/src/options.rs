@@ -1,0 +1,105 @@
+//! The command line.
+
+use std::path::PathBuf;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+use serde_json::json;
+use teto::CallOptions;
+use teto::engine::{Engine, Now, Settings};
+
+use crate::run::Subject;
+use crate::scenarios::{self, Scenario};
+
+/// Runs fleets of the real engine through outages, on virtual time, beside other retry policies.
+#[derive(Parser)]
+#[command(name = "cargo xtask sim", bin_name = "cargo xtask sim")]
+pub struct Options {
+    /// Scenarios by name, and a policy.toml for the Teto clients to follow. By default all, and an empty policy
+    #[arg(value_name = "SCENARIO|FILE")]
+    words: Vec<String>,
+    /// The policy.toml, or a JSON document, for the Teto clients to follow
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+    /// Fails if a target is missed
+    #[arg(long)]
+    pub check: bool,
+    /// Only Teto, with one seed, and by default only the short scenarios
+    #[arg(long)]
+    quick: bool,
+    /// The first seed
+    #[arg(long, default_value_t = 1)]
+    seed: u32,
+    /// How many seeds. A target must be met with each [default: 3, or 1 with --quick]
+    #[arg(long, value_parser = clap::value_parser!(u32).range(1..=1000))]
+    seeds: Option<u32>,
+    /// Where the charts go
+    #[arg(long, value_name = "FOLDER", default_value = concat!(env!("CARGO_MANIFEST_DIR"), "/../../target/sim"), hide_default_value = true)]
+    pub out: PathBuf,
+    /// The app that the policy's rules see
+    #[arg(long, default_value = "shop")]
+    app: String,
+    /// Its version
+    #[arg(long, default_value = "2.3.1")]
+    app_version: String,
+    /// Its platform
+    #[arg(long, default_value = "android")]
+    platform: String,
+    /// The partner that runs it
+    #[arg(long)]
+    partner: Option<String>,
+    /// The method of its calls, which are all safe to send again
+    #[arg(long, default_value = "GET")]
+    method: http::Method,
+    /// Their URL. Nothing is sent to it
+    #[arg(long, default_value = "https://api.example.com/orders")]
+    url: http::Uri,
+}
+
+fn is_file(word: &str) -> bool {
+    word.contains(['.', '/', '\\'])
+}
+
+impl Options {
+    pub fn seeds(&self) -> Vec<u64> {
+        let count = self.seeds.unwrap_or(if self.quick { 1 } else { 3 });
+        (u64::from(self.seed)..).take(count as usize).collect()
+    }
+
+    pub fn scenarios(&self) -> Result<Vec<Scenario>> {
+        let (mut scenarios, wanted) = (scenarios::all(), Vec::from_iter(self.words.iter().filter(|it| !is_file(it))));
+        let names: Vec<_> = scenarios.iter().map(|scenario| scenario.name).collect();
+        for name in &wanted {
+            ensure!(names.contains(&name.as_str()), "there is no scenario `{name}`; choose from {}", names.join(", "));
+        }
+        scenarios.retain(|scenario| match wanted.is_empty() {
+            true => scenario.is_quick || !self.quick,
+            false => wanted.iter().any(|name| *name == scenario.name),
+        });
+        if self.quick {
+            scenarios.iter_mut().for_each(|scenario| scenario.contenders.truncate(1));
+        }
+        Ok(scenarios)
+    }
+
+    pub fn subject(&self) -> Result<Subject> {
+        let mut files = self.words.iter().filter(|word| is_file(word)).map(PathBuf::from).chain(self.policy.clone());
+        let document = match files.next() {
+            Some(file) => teto_config::document_in(&file)?,
+            None => json!({ "schema": 1 }),
+        };
+        ensure!(files.next().is_none(), "give one policy file at a time");
+
+        let mut settings = Settings::new(&self.app, &self.app_version);
+        (settings.platform, settings.partner) = (self.platform.clone(), self.partner.clone());
+        settings.config_url = Some("https://config.example.com/v1/config".to_owned());
+        let unix_ms = SystemTime::now().duration_since(UNIX_EPOCH)?.as_millis() as u64;
+        let subject =
+            Subject { document, settings, method: self.method.clone(), url: self.url.to_string(), unix_ms };
+        let engine = Engine::new(subject.settings.clone(), [0; 32])?;
+        let now = Now { steady_ms: 0, unix_ms };
+        engine.explain(subject.method.as_str(), &subject.url, &CallOptions::new(), now).context("--url")?;
+        Ok(subject)
+    }
+}

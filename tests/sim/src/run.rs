@@ -1,0 +1,148 @@
+//! One run: a contender through a story, from a seed.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::Result;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+use teto::Policy;
+use teto::engine::{Engine, Settings};
+use teto_guard::Guard;
+use tokio::task::{JoinSet, LocalSet, spawn_local};
+
+use crate::api::{Api, Wish};
+use crate::clock::{Clock, sleep};
+use crate::config_host::ConfigHost;
+use crate::device::Device;
+use crate::model::{ClientKind, Contender, Load, SECOND, Story, WARM_UP_MS};
+use crate::peer::Peer;
+use crate::record::Record;
+use crate::server::Server;
+
+/// What the operator chooses: the document, and the app and the request that its rules see.
+pub struct Subject {
+    pub document: serde_json::Value,
+    pub settings: Settings,
+    pub method: http::Method,
+    pub url: String,
+    /// When a run begins, by the wall clock. It matters only to a throttle's expiry.
+    pub unix_ms: u64,
+}
+
+enum Client {
+    Teto(Rc<Device>),
+    Peer(Peer),
+}
+
+struct World {
+    api: Api,
+    clients: Vec<Client>,
+    app_retries: u32,
+}
+
+pub fn run(story: &Story, contender: &Contender, subject: &Subject, seed: u64) -> Result<Record> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build()?;
+    LocalSet::new().block_on(&runtime, async {
+        // A stream each, so that every contender meets the same calls.
+        let [calls, server, clients] = [0, 1, 2].map(|nth| Xoshiro256PlusPlus::seed_from_u64(seed * 3 + nth));
+        let guard = match story.fleet.load {
+            Load::Steady { workers, .. } if contender.guarded => Some(Guard::builder(2 * workers).build()?),
+            _ => None,
+        };
+        let api = Api {
+            clock: Clock::start(),
+            server: Arc::new(Mutex::new(Server::new(story.fleet.load, story.outage, server))),
+            guard,
+            record: RefCell::new(Record::new(story)),
+        };
+        let clients = start_clients(story, contender, subject, api.clock, clients)?;
+        let world = Rc::new(World { api, clients, app_retries: story.app_retries });
+        make_calls(&world, story, subject, calls).await?;
+        Ok(world.api.record.take())
+    })
+}
+
+fn start_clients(
+    story: &Story,
+    contender: &Contender,
+    subject: &Subject,
+    clock: Clock,
+    mut random: Xoshiro256PlusPlus,
+) -> Result<Vec<Client>> {
+    let (count, timeout_ms) = (story.fleet.clients, story.fleet.attempt_timeout_ms);
+    let switch_at = contender.switch_after_ms.map(|ms| WARM_UP_MS + ms);
+    match contender.client {
+        ClientKind::Peer(rules) => Ok((0..count)
+            .map(|_| Client::Peer(Peer::new(rules, timeout_ms, switch_at, Xoshiro256PlusPlus::from_rng(&mut random))))
+            .collect()),
+        ClientKind::Teto(policy) => {
+            let mut settings = subject.settings.clone();
+            settings.policy = Policy::from_json(policy)?.attempt_timeout(Duration::from_millis(timeout_ms));
+            let host = Rc::new(ConfigHost::new(subject.document.clone(), switch_at, subject.unix_ms));
+            let start = |_| {
+                let engine = Engine::new(settings.clone(), random.random())?;
+                let device = Rc::new(Device::new(engine, clock, subject.unix_ms));
+                spawn_local(device.clone().keep_fetching(host.clone(), random.random_range(0..WARM_UP_MS - SECOND)));
+                Ok(Client::Teto(device))
+            };
+            (0..count).map(start).collect()
+        }
+    }
+}
+
+/// Until every call that counts has ended. The load goes on until then, or the last calls would have it easy.
+async fn make_calls(
+    world: &Rc<World>,
+    story: &Story,
+    subject: &Subject,
+    mut random: Xoshiro256PlusPlus,
+) -> Result<()> {
+    let (clock, clients, mut calls) = (world.api.clock, world.clients.len(), JoinSet::new());
+    let mut number = 0_u64;
+    let mut wish = |client| {
+        number += 1;
+        // Only an app's own retries are the same call.
+        let joint = if subject.url.contains('?') { '&' } else { '?' };
+        Wish { client, method: subject.method.clone(), url: format!("{}{joint}call={number}", subject.url) }
+    };
+    if let Load::AllAtOnce { .. } = story.fleet.load {
+        clock.sleep_until(WARM_UP_MS).await;
+        (0..clients).for_each(|client| _ = calls.spawn_local(world.clone().app_call(wish(client))));
+    }
+    let mut next_ms = 0.0;
+    while clock.now() < story.ends() || world.api.record.borrow().running > 0 {
+        if let Load::Steady { calls_per_second, .. } = story.fleet.load {
+            next_ms -= (1.0 - random.random::<f64>()).ln() * SECOND as f64 / calls_per_second;
+            clock.sleep_until(next_ms as u64).await;
+            calls.spawn_local(world.clone().app_call(wish(random.random_range(0..clients))));
+        } else {
+            sleep(SECOND).await;
+        }
+        while let Some(ended) = calls.try_join_next() {
+            ended??;
+        }
+    }
+    Ok(())
+}
+
+impl World {
+    async fn app_call(self: Rc<Self>, wish: Wish) -> Result<()> {
+        let (api, began) = (&self.api, self.api.clock.now());
+        api.record.borrow_mut().call_began(began);
+        let mut succeeded = false;
+        for nth in 0..=self.app_retries {
+            succeeded = match &self.clients[wish.client] {
+                Client::Teto(device) => device.call(api, &wish, nth > 0).await?,
+                Client::Peer(peer) => peer.call(api, &wish, nth > 0).await?,
+            };
+            if succeeded {
+                break;
+            }
+        }
+        api.record.borrow_mut().call_ended(began, api.clock.now(), succeeded);
+        Ok(())
+    }
+}

@@ -1,0 +1,225 @@
+//! Every scenario, who takes part in it, and what Teto must achieve.
+
+use crate::figures::{Figure, Target};
+use crate::model::{ClientKind, Contender, Fault, Fleet, Load, MINUTE, Outage, SECOND, Story};
+use crate::peer::{Budget, Rules, Wait};
+
+pub struct Scenario {
+    pub name: &'static str,
+    pub title: &'static str,
+    pub story: Story,
+    /// The targets are for the first.
+    pub contenders: Vec<Contender>,
+    pub targets: Vec<Target>,
+    /// It takes part in `--quick`.
+    pub is_quick: bool,
+}
+
+const fn steady(clients: usize, calls_per_second: f64, workers: usize, queue: usize) -> Fleet {
+    let load = Load::Steady { calls_per_second, workers, queue };
+    Fleet { clients, load, attempt_timeout_ms: 2 * SECOND, window_ms: 10 * SECOND, watched_ms: 15 * MINUTE }
+}
+
+const BUSY: Fleet = Fleet {
+    attempt_timeout_ms: SECOND,
+    window_ms: SECOND,
+    watched_ms: MINUTE,
+    ..steady(20, 1000.0, 133, 5320)
+};
+const PARTNER: Fleet =
+    Fleet { attempt_timeout_ms: 3 * SECOND, window_ms: 5 * SECOND, ..steady(12, 45.0, 6, 360) };
+const PHONES: Fleet = steady(10_000, 100.0, 14, 560);
+/// Ten times the phones, with ten times the calls and the server.
+const MANY_PHONES: Fleet = Fleet { watched_ms: 5 * MINUTE, ..steady(100_000, 1000.0, 140, 5600) };
+/// Ten times the phones and no more calls, so ten times the reserve for each call.
+const IDLE_PHONES: Fleet = Fleet { clients: 100_000, ..PHONES };
+const HERD: Fleet = Fleet {
+    clients: 1000,
+    load: Load::AllAtOnce { served_per_tenth: 150 },
+    attempt_timeout_ms: 10 * SECOND,
+    window_ms: SECOND,
+    watched_ms: 5 * SECOND,
+};
+
+const fn teto(name: &'static str, policy: &'static str) -> Contender {
+    Contender { name, client: ClientKind::Teto(policy), switch_after_ms: None, guarded: false }
+}
+
+const fn peer(name: &'static str, rules: Rules) -> Contender {
+    Contender { name, client: ClientKind::Peer(rules), switch_after_ms: None, guarded: false }
+}
+
+const FOUR_ATTEMPTS: Rules = Rules {
+    attempts: 4,
+    deadline_ms: Some(20 * SECOND),
+    wait: Wait::Jitter { base_ms: 500, most_ms: 8 * SECOND },
+    budget: Budget::None,
+    poll_ms: None,
+};
+const TETO: Contender = teto("Teto", "{}");
+const NO_RETRY: Contender = peer("no retry", Rules { attempts: 1, ..FOUR_ATTEMPTS });
+const CAPPED: Contender = peer("capped", FOUR_ATTEMPTS);
+const GRPC_LIKE: Contender = peer("gRPC-like", Rules { budget: Budget::Grpc, ..FOUR_ATTEMPTS });
+const AWS_LIKE: Contender = peer(
+    "AWS-like",
+    Rules {
+        attempts: 3,
+        deadline_ms: None,
+        wait: Wait::Jitter { base_ms: SECOND, most_ms: 20 * SECOND },
+        budget: Budget::Aws,
+        poll_ms: None,
+    },
+);
+const NO_JITTER: Contender = peer("no jitter", Rules { wait: Wait::Doubling { base_ms: 500 }, ..FOUR_ATTEMPTS });
+const FIXED: Contender =
+    peer("fixed 2 s x 3", Rules { deadline_ms: None, wait: Wait::Fixed(2 * SECOND), ..FOUR_ATTEMPTS });
+const POLLING: Contender = peer("polling every 5 min", Rules { poll_ms: Some(5 * MINUTE), ..FOUR_ATTEMPTS });
+
+fn with_the_usual_peers(first: &[Contender]) -> Vec<Contender> {
+    [first, &[NO_RETRY, CAPPED, AWS_LIKE, GRPC_LIKE]].concat()
+}
+
+fn story(fleet: Fleet, fault: Fault, lasts_ms: u64) -> Story {
+    Story { fleet, outage: Outage { fault, lasts_ms }, app_retries: 0 }
+}
+
+fn recovers(seconds: f64, amplification: Option<f64>) -> Vec<Target> {
+    let load = amplification.map(|most| Target::AtMost(Figure::Amplification, most));
+    [Target::AtMost(Figure::Recovery, seconds)].into_iter().chain(load).collect()
+}
+
+pub fn all() -> Vec<Scenario> {
+    let switched = |contender, after_ms| Contender { switch_after_ms: Some(after_ms), ..contender };
+    let guarded = |name, contender| Contender { name, guarded: true, ..contender };
+    let briefly = |fleet| Fleet { watched_ms: 20 * SECOND, ..fleet };
+    vec![
+        Scenario {
+            name: "busy-slow",
+            title: "busy clients, slow for 5 s",
+            story: story(BUSY, Fault::Slow, 5 * SECOND),
+            contenders: with_the_usual_peers(&[TETO]),
+            targets: recovers(25.0, Some(1.6)),
+            is_quick: true,
+        },
+        Scenario {
+            name: "herd",
+            title: "1,000 clients fail at once, and 150 are served every 100 ms",
+            story: story(HERD, Fault::Fast, 2 * crate::model::ONE_WAY_MS),
+            contenders: with_the_usual_peers(&[TETO, NO_JITTER]),
+            targets: vec![Target::AtLeast(Figure::DoneInThreeSeconds, 990.0)],
+            is_quick: true,
+        },
+        Scenario {
+            name: "partner-hang",
+            title: "a partner, hung for 40 s",
+            story: story(PARTNER, Fault::Hang, 40 * SECOND),
+            contenders: with_the_usual_peers(&[TETO, FIXED]),
+            targets: recovers(40.0, Some(1.2)),
+            is_quick: true,
+        },
+        Scenario {
+            name: "phones",
+            title: "10,000 phones, slow for 12 min",
+            story: story(PHONES, Fault::Slow, 12 * MINUTE),
+            contenders: with_the_usual_peers(&[TETO]),
+            targets: recovers(60.0, Some(2.0)),
+            is_quick: true,
+        },
+        Scenario {
+            name: "app-loop",
+            title: "10,000 phones, slow for 12 min, and the app retries 3 times around the SDK",
+            story: Story { app_retries: 3, ..story(PHONES, Fault::Slow, 12 * MINUTE) },
+            contenders: with_the_usual_peers(&[
+                teto("Teto, repeat window", r#"{"repeat_window_ms": 60000}"#),
+                teto("Teto, no window", "{}"),
+            ]),
+            targets: recovers(60.0, Some(2.0)),
+            is_quick: false,
+        },
+        Scenario {
+            name: "switch",
+            title: "10,000 phones, slow for 30 s, and the switch 30 s after that",
+            story: story(PHONES, Fault::Slow, 30 * SECOND),
+            contenders: with_the_usual_peers(&[
+                switched(teto("Teto, switch", "{}"), MINUTE),
+                teto("Teto, no switch", "{}"),
+                switched(POLLING, MINUTE),
+            ]),
+            targets: recovers(90.0, None),
+            is_quick: false,
+        },
+        Scenario {
+            name: "guard",
+            title: "100,000 rarely calling phones, slow for 30 s, and the guard on the server",
+            story: story(IDLE_PHONES, Fault::Slow, 30 * SECOND),
+            contenders: vec![
+                guarded("Teto, guard", TETO),
+                teto("Teto, no guard", "{}"),
+                guarded("capped, guard", CAPPED),
+                CAPPED,
+            ],
+            targets: recovers(10.0, None),
+            is_quick: false,
+        },
+        Scenario {
+            name: "blip",
+            title: "busy clients, 10% of attempts refused for 60 s",
+            story: story(briefly(BUSY), Fault::Blip(0.1), MINUTE),
+            contenders: with_the_usual_peers(&[TETO]),
+            targets: vec![Target::AtLeast(Figure::Success, 99.5), Target::AtMost(Figure::Amplification, 1.15)],
+            is_quick: true,
+        },
+        Scenario {
+            name: "one-second",
+            title: "busy clients with a 10 s attempt timeout, 1 s of 503s",
+            story: story(Fleet { attempt_timeout_ms: 10 * SECOND, ..briefly(BUSY) }, Fault::Fast, SECOND),
+            contenders: with_the_usual_peers(&[TETO]),
+            targets: vec![Target::AtLeast(Figure::Success, 65.0)],
+            is_quick: true,
+        },
+        Scenario {
+            name: "switch-speed",
+            title: "10,000 phones with no budget, 503s for 7 min, and the switch after 1 min",
+            story: story(briefly(PHONES), Fault::Fast, 7 * MINUTE),
+            contenders: vec![
+                switched(teto("Teto", r#"{"budget": {"enabled": false}}"#), MINUTE),
+                switched(POLLING, MINUTE),
+            ],
+            targets: vec![Target::AtMost(Figure::RetriesStop, 10.0)],
+            is_quick: true,
+        },
+        Scenario {
+            name: "many-phones",
+            title: "100,000 phones at 1,000 calls a second, slow for 12 min",
+            story: story(MANY_PHONES, Fault::Slow, 12 * MINUTE),
+            contenders: vec![TETO, CAPPED],
+            targets: recovers(60.0, Some(2.0)),
+            is_quick: false,
+        },
+        // The rest have no targets. They show where Teto loses.
+        Scenario {
+            name: "idle-phones",
+            title: "100,000 rarely calling phones, slow for 12 min",
+            story: story(IDLE_PHONES, Fault::Slow, 12 * MINUTE),
+            contenders: with_the_usual_peers(&[TETO]),
+            targets: vec![],
+            is_quick: false,
+        },
+        Scenario {
+            name: "wide-blip",
+            title: "busy clients, 20% of attempts refused for 60 s",
+            story: story(briefly(BUSY), Fault::Blip(0.2), MINUTE),
+            contenders: with_the_usual_peers(&[TETO, teto("Teto, breaker", r#"{"breaker": {"enabled": true}}"#)]),
+            targets: vec![],
+            is_quick: false,
+        },
+        Scenario {
+            name: "half-down",
+            title: "busy clients, 50% of attempts refused for 60 s",
+            story: story(briefly(BUSY), Fault::Blip(0.5), MINUTE),
+            contenders: with_the_usual_peers(&[TETO]),
+            targets: vec![],
+            is_quick: false,
+        },
+    ]
+}
