@@ -1,5 +1,6 @@
 //! What the app may want to log or count. Nothing here holds a query string, a header value or a body.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -145,14 +146,16 @@ pub struct CallInfo(Arc<Named>);
 
 #[derive(Debug)]
 struct Named {
-    method: String,
+    method: Cow<'static, str>,
     location: Location,
     operation: Option<String>,
 }
 
 impl CallInfo {
     pub(crate) fn new(method: &str, location: Location, operation: Option<String>) -> Self {
-        Self(Arc::new(Named { method: method.to_owned(), location, operation }))
+        let usual = ["GET", "POST", "PUT", "DELETE", "PATCH"].iter().find(|&&usual| usual == method);
+        let method = usual.map_or_else(|| method.to_owned().into(), |&usual| usual.into());
+        Self(Arc::new(Named { method, location, operation }))
     }
 
     pub(crate) fn location(&self) -> &Location {
@@ -170,12 +173,12 @@ impl CallInfo {
 
     /// Scheme, host and port.
     pub fn origin(&self) -> &str {
-        &self.0.location.origin
+        self.0.location.origin()
     }
 
     /// The path, without the query.
     pub fn path(&self) -> &str {
-        &self.0.location.path
+        self.0.location.path()
     }
 
     /// The name that the call was given.

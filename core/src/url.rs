@@ -2,52 +2,93 @@
 
 use std::fmt::Write;
 use std::net::Ipv4Addr;
+use std::ops::Range;
 
-use crate::scan::{Scan, is_among};
+use crate::scan::{Scan, push_number};
 
 /// Where a request goes. It holds no credentials, query or fragment, so it is safe to log.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Location {
-    /// Lower case, without a default port.
-    pub(crate) origin: String,
-    /// As [`normal_host`] gives it.
-    pub(crate) host: String,
-    pub(crate) path: String,
+    /// The origin, and then the path. Every call makes one, so it is one allocation.
+    text: String,
+    host: Range<usize>,
+    path_at: usize,
 }
 
 impl Location {
     /// Reads an absolute `http` or `https` URL.
     pub(crate) fn parse(url: &str) -> Option<Self> {
-        let (scheme, rest) = split_scheme(url.trim())?;
-        let (scheme, default_port) =
-            [("http", 80), ("https", 443)].into_iter().find(|(name, _)| name.eq_ignore_ascii_case(scheme))?;
-        let rest = rest.up_to(b"?#");
-        // Transports end the authority at a backslash too, and we must see the host that they see.
-        let (authority, path) = rest.split_at_checked(rest.up_to(b"/\\").len())?;
-        let address = authority.pieces(b"@").last()?;
-        let (host, port) = match address.cut_last(b":") {
-            Some((host, "")) => (host, default_port),
-            Some((host, port)) if !port.ends_with(']') => {
-                (host, u16::try_from(port.parse::<u64>().ok()?).ok()?)
+        let url = url.trim();
+        let (start, default_port) = [("http://", 80), ("https://", 443)]
+            .into_iter()
+            .find(|(start, _)| url.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start)))?;
+        let rest = url.get(start.len()..)?;
+        let (mut from, mut to, mut colon) = (0, rest.len(), None);
+        for (at, byte) in rest.bytes().enumerate() {
+            match byte {
+                // Transports end the authority at a backslash too, and we must see the host that they see.
+                b'/' | b'\\' | b'?' | b'#' => {
+                    to = at;
+                    break;
+                }
+                b'@' => (from, colon) = (at + 1, None),
+                b':' => colon = Some(at),
+                _ => {}
             }
-            _ => (address, default_port),
-        };
-        let host = normal_host(host)?;
-        let (open, close) = if host.has_any(b":") { ("[", "]") } else { ("", "") };
-        let mut origin = format!("{scheme}://{open}{host}{close}");
-        if port != default_port {
-            let _ = write!(origin, ":{port}");
         }
-        Some(Self { origin, host, path: if path.is_empty() { "/" } else { path }.to_owned() })
+        let colon = colon.filter(|_| !rest.get(..to).is_some_and(|address| address.ends_with(']')));
+        let port = match colon.and_then(|at| rest.get(at + 1..to)) {
+            None | Some("") => default_port,
+            Some(digits) => u16::try_from(digits.parse::<u64>().ok()?).ok()?,
+        };
+        let (host, is_ipv6) = bare_host(rest.get(from..colon.unwrap_or(to))?)?;
+        let path = rest.get(to..)?;
+        let path = path.get(..path.bytes().position(|byte| matches!(byte, b'?' | b'#')).unwrap_or(path.len()))?;
+
+        let mut text = String::with_capacity(start.len() + host.len() + path.len() + "[]:65535/".len());
+        text.push_str(start);
+        text.extend(is_ipv6.then_some('['));
+        let host_at = text.len();
+        text.push_str(host);
+        text.get_mut(host_at..)?.make_ascii_lowercase();
+        let host = host_at..text.len();
+        text.extend(is_ipv6.then_some(']'));
+        if port != default_port {
+            text.push(':');
+            push_number(&mut text, port.into());
+        }
+        let path_at = text.len();
+        text.push_str(if path.is_empty() { "/" } else { path });
+        Some(Self { text, host, path_at })
+    }
+
+    /// As a server sees it, which is enough to match rules.
+    pub(crate) fn without_origin(host: &str, path: &str) -> Self {
+        let host = normal_host(host).unwrap_or_default();
+        Self { host: 0..host.len(), path_at: host.len(), text: host + path }
+    }
+
+    /// Lower case, without a default port.
+    pub(crate) fn origin(&self) -> &str {
+        self.text.get(..self.path_at).unwrap_or_default()
+    }
+
+    /// As [`normal_host`] gives it.
+    pub(crate) fn host(&self) -> &str {
+        self.text.get(self.host.clone()).unwrap_or_default()
+    }
+
+    pub(crate) fn path(&self) -> &str {
+        self.text.get(self.path_at..).unwrap_or_default()
     }
 
     pub(crate) fn is_loopback(&self) -> bool {
-        matches!(self.host.as_str(), "localhost" | "::1")
-            || self.host.parse().is_ok_and(|address: Ipv4Addr| address.is_loopback())
+        matches!(self.host(), "localhost" | "::1")
+            || self.host().parse().is_ok_and(|address: Ipv4Addr| address.is_loopback())
     }
 
     pub(crate) fn is_https(&self) -> bool {
-        self.origin.starts_with("https:")
+        self.text.starts_with("https:")
     }
 }
 
@@ -60,11 +101,21 @@ pub(crate) fn split_scheme(url: &str) -> Option<(&str, &str)> {
 /// A host in lower case, without IPv6 brackets or a final dot. `None` if it has a port, a path or a
 /// character that no transport would send.
 pub(crate) fn normal_host(host: &str) -> Option<String> {
+    bare_host(host).map(|(host, _)| host.to_ascii_lowercase())
+}
+
+/// The same in its own case, and whether it is an IPv6 address.
+fn bare_host(host: &str) -> Option<(&str, bool)> {
     let host = host.trim_start_matches('[').trim_end_matches([']', '.']);
-    let ipv6 = host.pieces(b":").count() > 2;
-    let allowed =
-        |byte: u8| byte.is_ascii_graphic() && !is_among(b"/\\?#@[]", byte) && (ipv6 || byte != b':');
-    (!host.is_empty() && host.bytes().all(allowed)).then(|| host.to_ascii_lowercase())
+    let mut colons = 0;
+    for byte in host.bytes() {
+        match byte {
+            b':' => colons += 1,
+            ..=b' ' | 0x7f.. | b'/' | b'\\' | b'?' | b'#' | b'@' | b'[' | b']' => return None,
+            _ => {}
+        }
+    }
+    (!host.is_empty() && colons != 1).then_some((host, colons > 1))
 }
 
 /// A transport's message, with the query and the credentials taken out of any URL that it quotes.
@@ -86,27 +137,44 @@ pub(crate) fn without_secrets(message: &str) -> String {
 
 /// Whether `path` begins with the whole segments of `prefix`, however either is percent-encoded.
 pub(crate) fn has_path_prefix(path: &str, prefix: &str) -> bool {
-    let mut segments = path.pieces(b"/");
-    segments.next();
-    let prefix = prefix.trim_matches('/');
-    prefix.is_empty()
-        || prefix
-            .pieces(b"/")
-            .all(|wanted| segments.next().is_some_and(|found| decoded(found).eq(decoded(wanted))))
+    let (mut path, mut prefix) = (path.as_bytes(), prefix.as_bytes());
+    while let [b'/', rest @ ..] | [rest @ .., b'/'] = prefix {
+        prefix = rest;
+    }
+    if prefix.is_empty() {
+        return true;
+    }
+    while path.split_off_first().is_some_and(|&byte| byte != b'/') {}
+    loop {
+        match (take_letter(&mut prefix), take_letter(&mut path)) {
+            (END, found) => return found == END || found == SLASH,
+            (wanted, found) if wanted != found => return false,
+            _ => {}
+        }
+    }
 }
 
-fn decoded(text: &str) -> impl Iterator<Item = u8> {
-    let hex = |byte: u8| char::from(byte).to_digit(16).map(|digit| digit as u8);
-    let mut rest = text.as_bytes();
-    std::iter::from_fn(move || {
-        if let [b'%', high, low, after @ ..] = rest
-            && let (Some(high), Some(low)) = (hex(*high), hex(*low))
-        {
-            rest = after;
-            return Some(high << 4 | low);
+/// Unlike any byte, since `%2F` does not end a segment.
+const SLASH: u32 = 256;
+const END: u32 = 257;
+
+#[inline]
+fn take_letter(text: &mut &[u8]) -> u32 {
+    let hex = |byte: &u8| char::from(*byte).to_digit(16);
+    match text.split_off_first() {
+        None => END,
+        Some(b'/') => SLASH,
+        Some(b'%') => {
+            if let [high, low, after @ ..] = *text
+                && let (Some(high), Some(low)) = (hex(high), hex(low))
+            {
+                *text = after;
+                return high << 4 | low;
+            }
+            b'%'.into()
         }
-        rest.split_off_first().copied()
-    })
+        Some(&byte) => byte.into(),
+    }
 }
 
 #[cfg(test)]
@@ -120,9 +188,11 @@ mod tests {
             ("http://example.com:8080?next=/x", "http://example.com:8080", "/"),
             ("http://[::1]:7070/", "http://[::1]:7070", "/"),
             ("http://[::1]", "http://[::1]", "/"),
+            (" http://me:1@example.com:#x ", "http://example.com", "/"),
+            ("http://example.com:0080/a:b@c", "http://example.com", "/a:b@c"),
         ] {
             let location = Location::parse(url).unwrap();
-            assert_eq!((location.origin.as_str(), location.path.as_str()), (origin, path));
+            assert_eq!((location.origin(), location.path()), (origin, path));
         }
         for url in ["", "example.com", "ftp://x", "http://", "http://x:99999", "http://a b", "http://pão.br"]
         {
@@ -163,6 +233,8 @@ mod tests {
             ("/Pay", "/pay", false),
             ("/pay", "/pay/1", false),
             ("/pay%2F1", "/pay", false),
+            ("/pay%2F1", "/pay/1", false),
+            ("/100%/%41", "/100%25/A", true),
         ] {
             assert_eq!(has_path_prefix(path, prefix), matches, "{path} {prefix}");
         }

@@ -194,6 +194,7 @@ impl ClientBuilder {
         self.observer.emit(store.iter().flat_map(Store::restore));
         Ok(Client(Arc::new(Inner {
             background: Background::start(&engine, &self.observer, fetcher, store)?,
+            stamps: Default::default(),
             wakeups: Default::default(),
             engine,
             http,

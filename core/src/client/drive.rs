@@ -2,17 +2,17 @@
 
 use std::pin::pin;
 
-use http::{HeaderName, HeaderValue, Method};
+use futures_util::future::{Either, select};
+use http::Method;
 use tokio::time::{Instant, sleep};
 use tracing::Instrument;
 
 use super::error::What;
 use super::transport::{Transport, in_time};
-use super::wakeups::Wakeup;
 use super::{
-    Attempt, AttemptResult, BoxError, Client, Error, Failure, Inner, Reply, clock, header_text, observe,
+    Attempt, AttemptResult, BoxError, Client, Error, Failure, Inner, Reply, Signer, clock, header_text, observe,
 };
-use crate::engine::{self, Answer, Call, Identity, Report, Step};
+use crate::engine::{self, Answer, Call, Identity, Now, Report, Step};
 use crate::{CallInfo, CallOptions, FailureKind, Outcome};
 
 pub(super) struct Finished<T> {
@@ -41,27 +41,36 @@ pub(super) async fn drive<T: Transport>(
     }
     let replayable = request.body().is_none_or(|body| body.as_bytes().is_some());
     let use_hooks = !options.is_bypass();
-    let call = described(&request, replayable, |request| client.engine.begin(request, options, clock::now()));
-    let (mut call, wakeup) = (call.map_err(Error::invalid)?, client.wakeups.register());
-    call.set_id(wakeup.id());
-    let mut run = Run { client, call, wakeup, request, replayable, use_hooks, last: None, cause: None };
+    let began = clock::now();
+    let call = described(&request, replayable, |request| client.engine.begin(request, options, began));
+    let (mut call, id) = (call.map_err(Error::invalid)?, client.wakeups.next_id());
+    call.set_id(id);
+    let mut run = Run { client, call, id, request, replayable, use_hooks, last: None, cause: None };
 
+    // Futures are pinned where they are made: to wrap one is to copy it, and these are large.
     let span = observe::call_span(run.call.info());
-    let steps = async {
-        let outcome = tokio::select! {
-            biased;
-            () = cancel => None,
-            outcome = run.steps(&mut transport) => Some(outcome),
-        };
-        outcome.unwrap_or_else(|| run.cancel())
+    let outcome = {
+        let (steps, cancel) = (pin!(run.steps(&mut transport, began)), pin!(cancel));
+        match select(cancel, steps).instrument(span.clone()).await {
+            Either::Left(_) => None,
+            Either::Right((outcome, _)) => Some(outcome),
+        }
     };
-    let outcome = steps.instrument(span).await;
+    let outcome = outcome.unwrap_or_else(|| span.in_scope(|| run.cancel()));
     match run.last.take() {
         Some(reply) => {
             Ok(Finished { reply, call: run.call.info().clone(), outcome, cause: run.cause.take() })
         }
         None => Err(Error::new(What::NoResponse, run.call.info(), outcome, run.cause.take())),
     }
+}
+
+fn unsent(cause: BoxError) -> Failure {
+    Failure::new(FailureKind::InvalidRequest).cause(cause).never_left()
+}
+
+async fn signed(attempt: Attempt, sign: &Signer) -> Result<Attempt, Failure> {
+    in_time(attempt.until, async { sign(attempt).await.map_err(unsent) }).await.map_err(Failure::never_left)
 }
 
 fn described<T>(
@@ -78,7 +87,7 @@ fn described<T>(
 struct Run<'a, T> {
     client: &'a Inner,
     call: Call,
-    wakeup: Wakeup<'a>,
+    id: u64,
     request: reqwest::Request,
     replayable: bool,
     use_hooks: bool,
@@ -87,17 +96,20 @@ struct Run<'a, T> {
 }
 
 impl<T> Run<'_, T> {
-    async fn steps<X: Transport<Value = T>>(&mut self, transport: &mut X) -> Outcome {
+    async fn steps<X: Transport<Value = T>>(&mut self, transport: &mut X, began: Now) -> Outcome {
+        // Most calls never wait, so nothing listens for a wake-up until one does.
+        let (client, mut wakeup, mut first) = (self.client, None, Some(began));
         loop {
             // Taken before the engine is asked, so that a fetch that ends in between is not missed.
-            let fetch_ended = pin!(self.client.background.fetch_ended());
-            let step = self.call.next(clock::now());
+            let fetch_ended = wakeup.as_ref().map(|_| client.background.fetch_ended());
+            let step = match self.call.outcome() {
+                Some(outcome) => Step::Stop(outcome),
+                None => self.call.next_unstamped(first.take().unwrap_or_else(clock::now)),
+            };
             self.pass_on_news();
             #[cfg(feature = "redis")]
-            if let (Step::Wait(ms), Some(ask), Some(limits)) =
-                (&step, self.call.take_ask(), &self.client.shared_limits)
-            {
-                if let Ok(turn) = tokio::time::timeout(clock::duration(*ms), limits.take(ask)).await {
+            if let (Step::Wait(ms), Some(ask), Some(limits)) = (&step, self.call.take_ask(), &client.shared_limits) {
+                if let Ok(turn) = tokio::time::timeout(clock::duration(*ms), Box::pin(limits.take(ask))).await {
                     self.call.answer_ask(turn, limits.keeps_to_share(), clock::now());
                 }
                 continue;
@@ -105,48 +117,43 @@ impl<T> Run<'_, T> {
             match step {
                 Step::Stop(outcome) => return outcome,
                 Step::Identify => self.identify(X::SENDS_REQUEST_BODY),
-                Step::Wait(ms) => tokio::select! {
-                    () = sleep(clock::duration(ms)) => {}
-                    () = fetch_ended => {}
-                    () = self.wakeup.woken() => {}
+                Step::Wait(ms) => match wakeup.as_ref().zip(fetch_ended) {
+                    // The engine is asked again, for what has happened while nothing listened.
+                    None => wakeup = Some(client.wakeups.register(self.id)),
+                    Some((wakeup, fetch_ended)) => tokio::select! {
+                        () = sleep(clock::duration(ms)) => {}
+                        () = fetch_ended => {}
+                        () = wakeup.woken() => {}
+                    },
                 },
                 Step::Send(planned) => {
                     let span = observe::attempt_span(planned.number);
-                    let result = self.attempt(planned, transport).instrument(span).await;
+                    let attempt = match (self.prepare(&planned), &client.signer) {
+                        (Ok(attempt), Some(sign)) if self.use_hooks => {
+                            Box::pin(signed(attempt, sign).instrument(span.clone())).await
+                        }
+                        (attempt, _) => attempt,
+                    };
+                    let result = match attempt {
+                        Ok(attempt) => pin!(transport.send(attempt)).instrument(span).await,
+                        Err(failure) => Err(failure),
+                    };
                     self.report(result);
                 }
             }
         }
     }
 
-    async fn attempt(
-        &mut self,
-        planned: engine::Attempt,
-        transport: &mut impl Transport<Value = T>,
-    ) -> Result<Reply<T>, Failure> {
+    fn prepare(&mut self, planned: &engine::Attempt) -> Result<Attempt, Failure> {
         let until = Instant::now() + clock::duration(planned.timeout_ms);
-        let invalid = |cause: BoxError| Failure::new(FailureKind::InvalidRequest).cause(cause);
-        let request = self.stamped(planned.headers).map_err(|cause| invalid(cause).never_left())?;
-        let connect_timeout = clock::duration(planned.connect_timeout_ms);
-        let mut attempt = Attempt { number: planned.number, request, until, connect_timeout };
-        if let Some(sign) = self.client.signer.as_ref().filter(|_| self.use_hooks) {
-            attempt = in_time(until, async { sign(attempt).await.map_err(invalid) })
-                .await
-                .map_err(Failure::never_left)?;
-        }
-        transport.send(attempt).await
-    }
-
-    fn stamped(&mut self, stamps: Vec<(&'static str, String)>) -> Result<reqwest::Request, BoxError> {
         let one_shot_body = self.request.body_mut().take_if(|_| !self.replayable);
-        let mut request = self.request.try_clone().ok_or("the request cannot be copied")?;
+        let mut request = self.request.try_clone().ok_or_else(|| unsent("the request cannot be copied".into()))?;
         if one_shot_body.is_some() {
             *request.body_mut() = one_shot_body;
         }
-        for (name, value) in stamps {
-            request.headers_mut().try_insert(HeaderName::from_static(name), HeaderValue::try_from(value)?)?;
-        }
-        Ok(request)
+        self.client.stamps.put(&self.call, planned, request.headers_mut()).map_err(unsent)?;
+        let connect_timeout = clock::duration(planned.connect_timeout_ms);
+        Ok(Attempt { number: planned.number, request, until, connect_timeout })
     }
 
     fn identify(&mut self, sends_request_body: bool) {
@@ -214,6 +221,8 @@ impl<T> Run<'_, T> {
 
 impl<T> Drop for Run<'_, T> {
     fn drop(&mut self) {
-        self.cancel();
+        if self.call.outcome().is_none() {
+            self.cancel();
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Fetches the config document, over a transport of its own.
 
-use bytes::BytesMut;
+use bytes::Bytes;
 use http::header::IF_NONE_MATCH;
 use reqwest::redirect;
 
@@ -45,24 +45,24 @@ impl Fetcher {
 
     pub(super) async fn fetch(&self, fetch: Fetch) -> Option<Event> {
         match self.get(fetch).await {
-            Ok((head, body)) => {
-                let headers = |name: &str| header_text(&head.headers, name);
-                self.engine.fetched(&Answer::new(head.status.as_u16(), &headers, &body), clock::now())
+            Ok((response, body)) => {
+                let headers = |name: &str| header_text(response.headers(), name);
+                self.engine.fetched(&Answer::new(response.status().as_u16(), &headers, &body), clock::now())
             }
             Err(error) => self.engine.fetch_failed(describe(error), clock::now()),
         }
     }
 
-    async fn get(&self, fetch: Fetch) -> reqwest::Result<(http::response::Parts, BytesMut)> {
+    async fn get(&self, fetch: Fetch) -> reqwest::Result<(reqwest::Response, Bytes)> {
         let mut request = self.http.get(&fetch.url).timeout(clock::duration(fetch.timeout_ms));
         if let Some(etag) = fetch.etag {
             request = request.header(IF_NONE_MATCH, etag);
         }
-        let (head, mut body) = http::Response::from(request.send().await?).into_parts();
-        let mut read = BytesMut::new();
+        let (mut response, mut read) = (request.send().await?, Bytes::new());
         // An error's body is of no use, and a broken one must not cost us its `Retry-After`.
-        read_while(&mut body, &mut read, |read| head.status.is_success() && read.len() <= fetch.max_bytes)
-            .await?;
-        Ok((head, read))
+        if response.status().is_success() {
+            read_while(&mut response, &mut read, |read| read.len() <= fetch.max_bytes).await?;
+        }
+        Ok((response, read))
     }
 }

@@ -10,7 +10,7 @@
 
 use std::cell::Cell;
 use std::io;
-use std::pin::pin;
+use std::pin::Pin;
 use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
@@ -44,24 +44,34 @@ pub(super) struct Hops {
     pub(super) redirected: bool,
 }
 
-pub(super) async fn watch<F: Future>(
-    attempt: Attempt,
-    send: impl FnOnce(reqwest::Request) -> F,
-) -> (F::Output, Hops) {
-    let Attempt { mut request, until, connect_timeout, .. } = attempt;
-    let is_write = !request.method().is_safe();
-    let body = is_write.then(|| mark_body(&mut request)).flatten();
-    let (mut sending, mut first_poll) = (pin!(send(request)), true);
-    let watched = std::future::poll_fn(|context| {
-        // Read before the poll: the one that ends the attempt drops the body too.
-        let redirected = body.as_ref().is_some_and(|body| body.strong_count() == 0)
-            || WATCH.try_with(|watch| watch.woke_itself.get()).unwrap_or(true);
-        let hops = Hops { ended_at_once: std::mem::take(&mut first_poll), redirected };
-        let tap = is_write.then(|| Waker::from(Arc::new(Tap(context.waker().clone()))));
-        let poll = sending.as_mut().poll(&mut Context::from_waker(tap.as_ref().unwrap_or(context.waker())));
-        poll.map(|output| (output, hops))
-    });
-    WATCH.scope(Watch { connect_timeout, until, woke_itself: Cell::new(false) }, watched).await
+pub(super) struct Watcher {
+    watch: Watch,
+    is_write: bool,
+    body: Option<Weak<reqwest::Body>>,
+}
+
+impl Watcher {
+    pub(super) fn of(attempt: &mut Attempt) -> Self {
+        let Attempt { request, until, connect_timeout, .. } = attempt;
+        let is_write = !request.method().is_safe();
+        let watch = Watch { connect_timeout: *connect_timeout, until: *until, woke_itself: Cell::new(false) };
+        Self { watch, is_write, body: is_write.then(|| mark_body(request)).flatten() }
+    }
+
+    /// `sending` must not have been polled.
+    pub(super) fn watch<F: Future>(self, mut sending: Pin<&mut F>) -> impl Future<Output = (F::Output, Hops)> {
+        let (Self { watch, is_write, body }, mut first_poll) = (self, true);
+        let watched = std::future::poll_fn(move |context| {
+            // Read before the poll: the one that ends the attempt drops the body too.
+            let redirected = body.as_ref().is_some_and(|body| body.strong_count() == 0)
+                || is_write && WATCH.try_with(|watch| watch.woke_itself.get()).unwrap_or(true);
+            let hops = Hops { ended_at_once: std::mem::take(&mut first_poll), redirected };
+            let tap = is_write.then(|| Waker::from(Arc::new(Tap(context.waker().clone()))));
+            let poll = sending.as_mut().poll(&mut Context::from_waker(tap.as_ref().unwrap_or(context.waker())));
+            poll.map(|output| (output, hops))
+        });
+        WATCH.scope(watch, watched)
+    }
 }
 
 /// Passes wake-ups on, and notes one that the attempt gives itself in mid-poll.
@@ -105,14 +115,15 @@ fn mark_body(request: &mut reqwest::Request) -> Option<Weak<reqwest::Body>> {
 #[derive(Debug, Clone, Copy)]
 pub(super) struct ConnectLayer;
 
+/// reqwest clones its connector several times for every request, so this one is cheap to clone.
 #[derive(Debug, Clone)]
-pub(super) struct Connect<S>(S);
+pub(super) struct Connect<S>(Arc<S>);
 
 impl<S> Layer<S> for ConnectLayer {
     type Service = Connect<S>;
 
     fn layer(&self, connector: S) -> Connect<S> {
-        Connect(connector)
+        Connect(Arc::new(connector))
     }
 }
 
@@ -131,7 +142,7 @@ where
     }
 
     fn call(&mut self, destination: Destination) -> Self::Future {
-        let connecting = self.0.clone().oneshot(destination);
+        let connecting = S::clone(&self.0).oneshot(destination);
         let Ok(until) = WATCH.try_with(|watch| {
             (Instant::now() + watch.connect_timeout)
                 .min(watch.until.checked_sub(HEAD_START).unwrap_or(watch.until))

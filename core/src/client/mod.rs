@@ -15,6 +15,7 @@ mod observe;
 mod outbox;
 mod request;
 mod response;
+mod stamps;
 mod transport;
 mod wakeups;
 
@@ -61,6 +62,7 @@ struct Inner {
     signer: Option<Box<Signer>>,
     observer: Observer,
     background: Background,
+    stamps: stamps::Stamps,
     wakeups: wakeups::Wakeups,
     #[cfg(feature = "redis")]
     shared_limits: Option<crate::SharedLimits>,
@@ -199,7 +201,8 @@ impl fmt::Debug for Client {
 
 /// The engine's view of a header: its values joined by commas.
 fn header_text(headers: &HeaderMap, name: &str) -> Option<String> {
-    let values =
-        headers.get_all(name).iter().map(|value| value.as_bytes().iter().copied().map(char::from).collect());
+    // For the few headers that a message has, this is quicker than parsing and hashing the name.
+    let named = headers.iter().filter(|(found, _)| found.as_str() == name);
+    let values = named.map(|(_, value)| value.as_bytes().iter().copied().map(char::from).collect());
     values.reduce(|joined: String, value: String| joined + ", " + &value)
 }

@@ -150,8 +150,8 @@ impl RequestBuilder {
     ///
     /// As in reqwest, an error status is `Ok`: it is the last response received, and its
     /// [`outcome`](Response::outcome) says why there was no further attempt. `Err` means that none came.
-    pub async fn send(self) -> Result<Response, Error> {
-        self.send_until(std::future::pending()).await
+    pub fn send(self) -> impl Future<Output = Result<Response, Error>> {
+        self.send_until(std::future::pending())
     }
 
     /// Like [`send`](Self::send), but stops as `cancelled` when `cancel` completes. Unlike dropping the

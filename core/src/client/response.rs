@@ -2,18 +2,21 @@ use std::fmt;
 
 use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt};
+use http::header::CONTENT_TYPE;
 use http::{HeaderMap, StatusCode, Version};
 use serde::de::DeserializeOwned;
 
 use super::drive::Finished;
 use super::error::{What, scrub, scrub_json};
-use super::transport::Received;
+use super::transport::{Received, with_body};
 use super::{BoxError, Error};
 use crate::{CallInfo, Outcome};
 
 /// The last response that a call received, and how the call ended.
 pub struct Response {
     inner: reqwest::Response,
+    /// A body that was read as part of the attempt. `inner` has none left then.
+    whole: Option<Bytes>,
     ending: Ending,
     failure_cause: Option<BoxError>,
     is_fallback: bool,
@@ -32,8 +35,10 @@ impl Ending {
 
 impl Response {
     pub(super) fn new(Finished { reply, call, outcome, cause }: Finished<Received>) -> Self {
+        let (inner, whole) = reply.into_response();
         Self {
-            inner: reply.into_response(),
+            inner,
+            whole,
             ending: Ending { call, outcome },
             failure_cause: cause,
             is_fallback: false,
@@ -47,6 +52,7 @@ impl Response {
     ) -> Self {
         Self {
             inner: response.into(),
+            whole: None,
             ending: Ending { call, outcome },
             failure_cause: None,
             is_fallback: true,
@@ -94,7 +100,7 @@ impl Response {
 
     /// The body's length, if it is known.
     pub fn content_length(&self) -> Option<u64> {
-        self.inner.content_length()
+        self.whole.as_ref().map_or_else(|| self.inner.content_length(), |body| Some(body.len() as u64))
     }
 
     /// Turns a status of 400 or more into an error.
@@ -112,36 +118,62 @@ impl Response {
 
     /// The body.
     pub async fn bytes(self) -> Result<Bytes, Error> {
-        self.inner.bytes().await.map_err(|error| self.ending.body_error(error))
+        match self.whole {
+            Some(body) => Ok(body),
+            None => Box::pin(self.inner.bytes()).await.map_err(|error| self.ending.body_error(error)),
+        }
     }
 
     /// The body as text, in the charset that the response names, else UTF-8.
     pub async fn text(self) -> Result<String, Error> {
-        self.inner.text().await.map_err(|error| self.ending.body_error(error))
+        if let Some(text) = self.plain_text() {
+            return Ok(text.to_owned());
+        }
+        let (inner, ending) = self.into_parts();
+        Box::pin(inner.text()).await.map_err(|error| ending.body_error(error))
+    }
+
+    /// A whole body that needs no decoding, as most do not.
+    fn plain_text(&self) -> Option<&str> {
+        let kind = self.headers().get(CONTENT_TYPE).map_or(Some(""), |kind| kind.to_str().ok())?;
+        let is_utf8 = kind.split_once(';').is_none_or(|(_, rest)| rest.trim().eq_ignore_ascii_case("charset=utf-8"));
+        let text = str::from_utf8(self.whole.as_ref().filter(|_| is_utf8)?).ok()?;
+        (!text.starts_with('\u{feff}')).then_some(text)
     }
 
     /// The body, read as JSON.
     pub async fn json<T: DeserializeOwned>(self) -> Result<T, Error> {
-        let Self { inner, ending, .. } = self;
-        let body = inner.bytes().await.map_err(|error| ending.body_error(error))?;
-        serde_json::from_slice(&body)
-            .map_err(|error| Error::new(What::Json, &ending.call, ending.outcome, Some(scrub_json(&error))))
+        let (call, outcome) = (self.ending.call.clone(), self.ending.outcome);
+        serde_json::from_slice(&self.bytes().await?)
+            .map_err(|error| Error::new(What::Json, &call, outcome, Some(scrub_json(&error))))
     }
 
     /// The next piece of the body, or `None` at its end.
     pub async fn chunk(&mut self) -> Result<Option<Bytes>, Error> {
-        self.inner.chunk().await.map_err(|error| self.ending.body_error(error))
+        match &mut self.whole {
+            Some(body) => Ok(Some(std::mem::take(body)).filter(|body| !body.is_empty())),
+            None => self.inner.chunk().await.map_err(|error| self.ending.body_error(error)),
+        }
     }
 
     /// The body, piece by piece.
     pub fn bytes_stream(self) -> impl Stream<Item = Result<Bytes, Error>> {
-        self.inner.bytes_stream().map_err(move |error| self.ending.body_error(error))
+        let (inner, ending) = self.into_parts();
+        inner.bytes_stream().map_err(move |error| ending.body_error(error))
+    }
+
+    fn into_parts(self) -> (reqwest::Response, Ending) {
+        match self.whole {
+            Some(body) => (with_body(self.inner, |_| body.into()), self.ending),
+            None => (self.inner, self.ending),
+        }
     }
 }
 
 /// The [`Outcome`] goes into the response's extensions.
 impl From<Response> for reqwest::Response {
-    fn from(Response { mut inner, ending, .. }: Response) -> Self {
+    fn from(response: Response) -> Self {
+        let (mut inner, ending) = response.into_parts();
         inner.extensions_mut().insert(ending.outcome);
         inner
     }

@@ -1,9 +1,11 @@
 //! Making one attempt, through reqwest or through the app's own closure.
 
+use std::pin::pin;
+
 use bytes::{Bytes, BytesMut};
-use futures_util::{StreamExt, stream};
+use futures_util::{StreamExt, TryFutureExt, stream};
 use http_body::Frame;
-use http_body_util::{BodyExt, BodyStream, StreamBody};
+use http_body_util::{BodyStream, StreamBody};
 use reqwest::{Body, ResponseBuilderExt};
 use tokio::time::{Instant, timeout_at};
 
@@ -39,12 +41,9 @@ pub(super) struct Direct<'a>(pub(super) &'a reqwest::Client, pub(super) Reading)
 impl Transport for Direct<'_> {
     type Value = Received;
 
-    async fn send(&mut self, attempt: Attempt) -> Result<Reply<Received>, Failure> {
+    fn send(&mut self, attempt: Attempt) -> impl Future<Output = Result<Reply<Received>, Failure>> {
         let http = self.0;
-        exchange(attempt, self.1, |request| async {
-            http.execute(request).await.map_err(Failure::of_reqwest)
-        })
-        .await
+        exchange(attempt, self.1, |request| http.execute(request).map_err(Failure::of_reqwest))
     }
 }
 
@@ -61,23 +60,22 @@ pub(super) enum Reading {
     Streamed,
 }
 
-/// The parts of a reqwest response that a [`Reply`] does not hold itself.
+/// A reqwest response, less the headers and the part of the body that its [`Reply`] holds.
 pub(super) struct Received {
-    url: reqwest::Url,
-    head: http::response::Parts,
+    response: reqwest::Response,
     rest: Rest,
 }
 
 /// What follows the part of the body that was read.
 enum Rest {
     Nothing,
-    Unread(Body),
+    Unread,
     Broken(reqwest::Error),
 }
 
 /// Sends through `execute` and reads as much of the body as `reading` asks for.
 pub(super) async fn exchange<F>(
-    attempt: Attempt,
+    mut attempt: Attempt,
     reading: Reading,
     execute: impl FnOnce(reqwest::Request) -> F,
 ) -> Result<Reply<Received>, Failure>
@@ -86,13 +84,14 @@ where
 {
     let (until, mut asked) = (attempt.until, attempt.request.url().clone());
     asked.set_fragment(None);
-    let (response, hops) = hops::watch(attempt, |request| in_time(until, execute(request))).await;
-    let response = match response {
+    let watcher = hops::Watcher::of(&mut attempt);
+    let (response, hops) = watcher.watch(pin!(timeout_at(until, execute(attempt.request)))).await;
+    let mut response = match response.unwrap_or_else(|_| Err(Failure::new(FailureKind::Timeout))) {
         Ok(response) => response,
         Err(mut failure) => {
             failure.never_left |= hops.ended_at_once && failure.kind == FailureKind::InvalidRequest;
             if failure.kind == FailureKind::Offline
-                && timeout_at(until, has_no_route(&asked)).await != Ok(true)
+                && Box::pin(timeout_at(until, has_no_route(&asked))).await != Ok(true)
             {
                 failure.kind = FailureKind::Network;
             }
@@ -100,22 +99,19 @@ where
         }
     };
 
-    let url = response.url().clone();
-    let redirected = hops.redirected || url != asked;
-    let (mut head, mut body) = http::Response::from(response).into_parts();
-    let (status, headers) = (head.status, std::mem::take(&mut head.headers));
+    let (status, redirected) = (response.status(), hops.redirected || *response.url() != asked);
     let wants_more = |read: &[u8]| match reading {
         Reading::Whole { max_bytes } => read.len() <= max_bytes,
         Reading::Streamed => wants_more_of_error_body(status.as_u16(), read),
     };
-    let mut read = BytesMut::new();
-    let ended = timeout_at(until, read_while(&mut body, &mut read, wants_more)).await;
-    let (unread, read) = (body, read.freeze());
+    let mut read = Bytes::new();
+    let ended = timeout_at(until, read_while(&mut response, &mut read, wants_more)).await;
+    let headers = std::mem::take(response.headers_mut());
 
     let rest = match (ended, reading) {
         (Ok(Ok(true)), _) => Ok(Rest::Nothing),
         (Ok(Err(error)), Reading::Streamed) => Ok(Rest::Broken(error)),
-        (_, Reading::Streamed) => Ok(Rest::Unread(unread)),
+        (_, Reading::Streamed) => Ok(Rest::Unread),
         (Ok(Err(error)), _) => Err(Failure::of_reqwest(error)),
         (Err(_), _) => Err(Failure::new(FailureKind::Timeout)),
         (Ok(Ok(false)), Reading::Whole { max_bytes }) => Err(Failure::new(FailureKind::TooLarge).cause(
@@ -123,9 +119,7 @@ where
         )),
     };
     match rest {
-        Ok(rest) => {
-            Ok(Reply { status, headers, body: read, redirected, value: Received { url, head, rest } })
-        }
+        Ok(rest) => Ok(Reply { status, headers, body: read, redirected, value: Received { response, rest } }),
         Err(failure) => {
             let partial = Some(Box::new(Reply { status, headers, body: read, redirected, value: () }));
             Err(Failure { never_left: false, redirected, partial, ..failure })
@@ -133,36 +127,49 @@ where
     }
 }
 
-/// Returns whether the body ended.
+/// Returns whether the body ended. One that comes in a single piece is not copied.
 pub(super) async fn read_while(
-    body: &mut Body,
-    read: &mut BytesMut,
+    response: &mut reqwest::Response,
+    read: &mut Bytes,
     wants_more: impl Fn(&[u8]) -> bool,
 ) -> reqwest::Result<bool> {
     while wants_more(read) {
-        let Some(frame) = body.frame().await else { return Ok(true) };
-        read.extend_from_slice(&frame?.into_data().unwrap_or_default());
+        let Some(chunk) = response.chunk().await? else { return Ok(true) };
+        *read = match std::mem::take(read) {
+            before if before.is_empty() => chunk,
+            before => {
+                // From the third piece on nothing else holds the buffer, so it grows in place.
+                let mut joined = BytesMut::from(before);
+                joined.extend_from_slice(&chunk);
+                joined.freeze()
+            }
+        };
     }
     Ok(false)
 }
 
 impl Reply<Received> {
-    /// The response as reqwest gave it, with what was read put back in front of the rest.
-    pub(super) fn into_response(self) -> reqwest::Response {
-        let Received { url, mut head, rest } = self.value;
-        let body = match rest {
-            Rest::Nothing => self.body.into(),
-            Rest::Unread(rest) if self.body.is_empty() => rest,
-            Rest::Unread(rest) => after(self.body, BodyStream::new(rest)),
-            Rest::Broken(error) => after(self.body, stream::iter([Err(error)])),
-        };
-        head.headers = self.headers;
-        // The only way to give a rebuilt response its URL is this extension.
-        if let Ok(with_url) = http::Response::builder().url(url).body(()) {
-            head.extensions.extend(with_url.into_parts().0.extensions);
+    /// The response as reqwest gave it. A body that was read whole comes beside it; any other is put back in it.
+    pub(super) fn into_response(self) -> (reqwest::Response, Option<Bytes>) {
+        let (Received { mut response, rest }, read) = (self.value, self.body);
+        *response.headers_mut() = self.headers;
+        match rest {
+            Rest::Nothing => (response, Some(read)),
+            Rest::Unread if read.is_empty() => (response, None),
+            Rest::Unread => (with_body(response, |rest| after(read, BodyStream::new(rest))), None),
+            Rest::Broken(error) => (with_body(response, |_| after(read, stream::iter([Err(error)]))), None),
         }
-        http::Response::from_parts(head, body).into()
     }
+}
+
+pub(super) fn with_body(response: reqwest::Response, change: impl FnOnce(Body) -> Body) -> reqwest::Response {
+    // The only way to give a rebuilt response its URL is this extension.
+    let with_url = http::Response::builder().url(response.url().clone()).body(());
+    let mut response = http::Response::from(response).map(change);
+    if let Ok(with_url) = with_url {
+        response.extensions_mut().extend(with_url.into_parts().0.extensions);
+    }
+    response.into()
 }
 
 fn after(

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Engine, Now};
 use crate::Priority;
 use crate::policy::when::{Install, Target};
-use crate::url::{Location, normal_host};
+use crate::url::Location;
 use crate::version::Version;
 
 /// What a request says about itself. Text that it does not give is empty.
@@ -48,8 +48,7 @@ impl Engine {
             version: Some(version.clone()),
             sdk_version: Version::parse(caller.sdk_version),
         };
-        let host = normal_host(caller.host).unwrap_or_default();
-        let location = &Location { origin: String::new(), host, path: caller.path.to_owned() };
+        let location = &Location::without_origin(caller.host, caller.path);
         let operation = Some(caller.operation).filter(|operation| !operation.is_empty());
         let call = Target { method: caller.method, location, operation, priority: caller.priority };
         for rule in

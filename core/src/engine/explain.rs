@@ -83,7 +83,7 @@ impl Engine {
         for spec in Field::ALL {
             add(spec.name, &spec.field.show(policy.number(spec.field)), Some(policy.layer(spec.field)));
         }
-        add("pool", policy.pool(&location.origin), policy.pool.as_ref().map(|&(_, by)| by));
+        add("pool", policy.pool(location.origin()), policy.pool.as_ref().map(|&(_, by)| by));
         let least = policy.min_version.as_ref();
         add("min_version", least.map_or("none", |(least, _)| &least.text), least.map(|&(_, by)| by));
         let revision = live.revision().filter(|_| self.0.setup.governs(location));

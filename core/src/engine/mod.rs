@@ -47,6 +47,8 @@ pub use self::repeats::Identity;
 use self::repeats::Repeats;
 pub use self::settings::Settings;
 use self::settings::Setup;
+#[cfg(feature = "client")]
+pub(crate) use self::stamp::Header;
 pub use self::step::{Answer, Attempt, Report, Request, Step};
 use self::storage::Unsaved;
 pub use self::storage::{MAX_RECORD_BYTES, Record};

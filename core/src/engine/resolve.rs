@@ -108,7 +108,7 @@ pub(super) fn own_pool<'a>(setup: &'a Setup, live: &'a Live, call: Target<'a>) -
     for (_, rule) in live.app_rules(setup).filter(|(_, rule)| rule.when.matches_call(call)) {
         pool = rule.set.pool.as_deref().or(pool);
     }
-    pool.unwrap_or(&call.location.origin)
+    pool.unwrap_or(call.location.origin())
 }
 
 pub(super) fn resolve(

@@ -148,12 +148,12 @@ impl Setup {
 
     /// Whether calls to `location` follow the document.
     pub(super) fn governs(&self, location: &Location) -> bool {
-        self.origins.as_ref().is_none_or(|origins| origins.contains(&location.origin))
+        self.origins.as_ref().is_none_or(|origins| origins.iter().any(|origin| origin == location.origin()))
     }
 
     /// Whether calls to `location`, if they follow the document, are stamped too.
     pub(super) fn stamps(&self, location: &Location) -> bool {
-        self.origins.is_some() || self.page_origin.as_ref().is_none_or(|page| *page == location.origin)
+        self.origins.is_some() || self.page_origin.as_ref().is_none_or(|page| page == location.origin())
     }
 }
 
@@ -215,5 +215,5 @@ impl Settings {
 
 fn origin(text: &str) -> Option<String> {
     let location = Location::parse(text)?;
-    (location.path == "/" && !location.host.has_any(b"*")).then_some(location.origin)
+    (location.path() == "/" && !location.host().has_any(b"*")).then(|| location.origin().to_owned())
 }

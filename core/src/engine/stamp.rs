@@ -6,11 +6,35 @@ use super::digest;
 use crate::Priority;
 use crate::policy::when::{Install, Target};
 use crate::reader::MAX_NAME_BYTES;
+use crate::scan::push_number;
 
 pub(super) const SDK_VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// The largest integer that RFC 9651 allows.
 const MAX_INTEGER: u64 = 999_999_999_999_999;
+
+/// A header that an attempt gets, before it is text. A host may keep a ready value for one that seldom changes.
+pub(crate) enum Header<'a> {
+    Number(u32),
+    Dictionary(String),
+    /// The same for all of an engine's life.
+    ClientVersion(&'a str),
+    Key(String),
+}
+
+impl Header<'_> {
+    pub(crate) const NAMES: [&'static str; 4] = ["x-tentativa", "x-teto", "x-client-version", "idempotency-key"];
+
+    pub(super) fn into_text(self) -> (&'static str, String) {
+        let [number, dictionary, client_version, key] = Self::NAMES;
+        match self {
+            Self::Number(value) => (number, value.to_string()),
+            Self::Dictionary(value) => (dictionary, value),
+            Self::ClientVersion(value) => (client_version, value.to_owned()),
+            Self::Key(value) => (key, value),
+        }
+    }
+}
 
 /// The parts that never change, encoded once.
 pub(super) struct Stamp {
@@ -36,9 +60,11 @@ impl Stamp {
     pub(super) fn dictionary(&self, call: Target<'_>, timeout_ms: u64, revision: Option<u64>) -> String {
         let mut members = String::with_capacity(self.constant_members.len() + 48);
         members.push_str(&self.constant_members);
-        let _ = write!(members, ", deadline={}", timeout_ms.min(MAX_INTEGER));
+        members.push_str(", deadline=");
+        push_number(&mut members, timeout_ms.min(MAX_INTEGER));
         if let Some(revision) = revision.filter(|&revision| revision <= MAX_INTEGER) {
-            let _ = write!(members, ", rev={revision}");
+            members.push_str(", rev=");
+            push_number(&mut members, revision);
         }
         if let Some(operation) = call.operation {
             push_member(

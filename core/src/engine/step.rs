@@ -62,6 +62,8 @@ pub struct Attempt {
     pub timeout_ms: u64,
     /// Give up connecting after this long, where the transport can tell.
     pub connect_timeout_ms: u64,
+    /// Of the document that it was planned under.
+    pub(super) revision: Option<u64>,
 }
 
 impl fmt::Debug for Attempt {

@@ -102,10 +102,16 @@ impl When {
 
     fn add(&mut self, subject: Subject, value: String) {
         let value = if subject == Subject::Host { normal_host(&value).unwrap_or(value) } else { value };
-        match self.lists.iter_mut().find(|(listed, _)| *listed == subject) {
-            Some((_, values)) => values.push(value),
-            None => self.lists.push((subject, vec![value])),
+        if let Some(values) = self.list(subject) {
+            values.push(value);
         }
+    }
+
+    fn list(&mut self, subject: Subject) -> Option<&mut Vec<String>> {
+        if self.values(subject).is_none() {
+            self.lists.push((subject, Vec::new()));
+        }
+        self.lists.iter_mut().find(|(listed, _)| *listed == subject).map(|(_, values)| values)
     }
 
     pub(crate) fn read(reader: &mut Reader, value: &Value) -> Self {
@@ -115,7 +121,7 @@ impl When {
         names.extend_from_slice(&["version", "sdk_version", "percent"]);
         let all_known = reader.table(value, &names, &mut |reader, name, value| {
             if let Some(&(_, subject)) = SUBJECTS.iter().find(|&&(known, _)| known == name) {
-                when.lists.push((subject, Vec::new()));
+                when.list(subject);
                 reader.texts(value).into_iter().for_each(|text| when.add(subject, text));
             } else if name == "percent" {
                 when.percent = reader.number(value).map(|percent| reader.clamp(percent, (0.0, 100.0)));
@@ -159,9 +165,10 @@ impl When {
         self.lists.iter().find(|(listed, _)| *listed == subject).map(|(_, values)| values.as_slice())
     }
 
-    fn allows(&self, subject: Subject, actual: Option<&str>) -> bool {
-        self.values(subject).is_none_or(|values| {
-            actual.is_some_and(|actual| values.iter().any(|wanted| subject.matches(wanted, actual)))
+    /// One pass, since this runs for every rule before every attempt. `about` picks the subjects to judge.
+    fn allows<'a>(&self, about: impl Fn(Subject) -> Option<Option<&'a str>>) -> bool {
+        self.lists.iter().all(|(subject, values)| {
+            about(*subject).is_none_or(|actual| actual.is_some_and(|actual| subject.is_among(values, actual)))
         })
     }
 
@@ -171,20 +178,26 @@ impl When {
             range.as_ref().is_none_or(|range| version.as_ref().is_some_and(|version| range.contains(version)))
         };
         !self.unknown
-            && self.allows(Subject::App, Some(&install.app))
-            && self.allows(Subject::Platform, Some(&install.platform))
-            && self.allows(Subject::Partner, install.partner.as_deref())
+            && self.allows(|subject| match subject {
+                Subject::App => Some(Some(&install.app)),
+                Subject::Platform => Some(Some(&install.platform)),
+                Subject::Partner => Some(install.partner.as_deref()),
+                _ => None,
+            })
             && in_range(&self.version, &install.version)
             && in_range(&self.sdk_version, &install.sdk_version)
             && self.percent.is_none_or(|percent| share * 100.0 < percent)
     }
 
     pub(crate) fn matches_call(&self, call: Target<'_>) -> bool {
-        self.allows(Subject::Host, Some(&call.location.host))
-            && self.allows(Subject::Method, Some(call.method))
-            && self.allows(Subject::Operation, call.operation)
-            && self.allows(Subject::Priority, Some(call.priority.as_str()))
-            && self.allows(Subject::PathPrefix, Some(&call.location.path))
+        self.allows(|subject| match subject {
+            Subject::Host => Some(Some(call.location.host())),
+            Subject::Method => Some(Some(call.method)),
+            Subject::Operation => Some(call.operation),
+            Subject::Priority => Some(Some(call.priority.as_str())),
+            Subject::PathPrefix => Some(Some(call.location.path())),
+            Subject::App | Subject::Platform | Subject::Partner => None,
+        })
     }
 
     pub(crate) fn names_priorities(&self) -> bool {
@@ -193,12 +206,16 @@ impl When {
 }
 
 impl Subject {
-    fn matches(self, wanted: &str, actual: &str) -> bool {
-        match (self, wanted.strip_prefix('*')) {
-            (Self::PathPrefix, _) => has_path_prefix(actual, wanted),
-            (Self::Host, Some(domain)) => domain.starts_with('.') && actual.ends_with(domain),
+    fn is_among(self, values: &[String], actual: &str) -> bool {
+        values.iter().any(|wanted| match self {
+            Self::PathPrefix => has_path_prefix(actual, wanted),
+            // Both are in lower case.
+            Self::Host => match wanted.strip_prefix('*') {
+                Some(domain) => domain.starts_with('.') && actual.ends_with(domain),
+                None => wanted == actual,
+            },
             _ => same_letters(wanted, actual),
-        }
+        })
     }
 
     fn fault_in(self, value: &str) -> Option<&'static str> {

@@ -25,6 +25,7 @@ use super::pool::Hold;
 use super::repeats::{GaveUp, Identity, Lineage};
 use super::resolve::{Effective, resolve};
 use super::settings::NOT_A_URL;
+use super::stamp::Header;
 use super::storage::Kind;
 use super::{Attempt, Engine, Now, Report, Request, State, Step, stamp};
 use crate::policy::field::Field;
@@ -176,6 +177,17 @@ impl Call {
 
     /// What to do now. The policy is read afresh each time, so a new throttle stops a waiting retry.
     pub fn next(&mut self, now: Now) -> Step {
+        let mut step = self.next_unstamped(now);
+        if let Step::Send(attempt) = &mut step {
+            let mut headers = Vec::with_capacity(Header::NAMES.len());
+            self.stamp(attempt, &mut |header| headers.push(header.into_text()));
+            attempt.headers = headers;
+        }
+        step
+    }
+
+    /// For a host that takes an attempt's headers from [`stamp`](Self::stamp).
+    pub(crate) fn next_unstamped(&mut self, now: Now) -> Step {
         if matches!(self.phase, Phase::InFlight { .. }) {
             // The host lost the attempt, so nothing is known about it.
             self.report(&Report::failed(FailureKind::Network), now);
@@ -367,22 +379,26 @@ impl Call {
         let left = context.deadline.saturating_sub(context.now.steady_ms);
         let timeout_ms = context.policy.whole(Field::AttemptTimeout).min(left);
 
-        let mut headers = Vec::with_capacity(4);
-        if self.governed && self.engine.0.setup.stamps(self.info.location()) {
-            let stamp = &self.engine.0.setup.stamp;
-            headers.push(("x-tentativa", number.to_string()));
-            headers.push(("x-teto", stamp.dictionary(self.target(), timeout_ms, context.live.revision())));
-            headers
-                .extend((!self.has_own_version).then(|| ("x-client-version", stamp.client_version.clone())));
-        }
-        headers.extend(self.lineage.generated_key.map(|key| ("idempotency-key", stamp::uuid(key))));
-
         self.lineage.number += 1;
         self.outcome.attempts += 1;
         (self.gate, self.paid_by) = (None, None);
         self.share_count(context);
         let connect_timeout_ms = context.policy.whole(Field::ConnectTimeout).min(timeout_ms);
-        Attempt { number, headers, timeout_ms, connect_timeout_ms }
+        Attempt { number, headers: Vec::new(), timeout_ms, connect_timeout_ms, revision: context.live.revision() }
+    }
+
+    pub(crate) fn stamp(&self, attempt: &Attempt, set: &mut dyn FnMut(Header<'_>)) {
+        let setup = &self.engine.0.setup;
+        if self.governed && setup.stamps(self.info.location()) {
+            set(Header::Number(attempt.number));
+            set(Header::Dictionary(setup.stamp.dictionary(self.target(), attempt.timeout_ms, attempt.revision)));
+            if !self.has_own_version {
+                set(Header::ClientVersion(&setup.stamp.client_version));
+            }
+        }
+        if let Some(key) = self.lineage.generated_key {
+            set(Header::Key(stamp::uuid(key)));
+        }
     }
 
     /// A bypass has no time limit but the caller's own.
@@ -395,7 +411,7 @@ impl Call {
         let timeout_ms = limits.into_iter().flatten().min().unwrap_or(u64::MAX);
         self.outcome.attempts = 1;
         self.phase = Phase::InFlight { policy, deadline: u64::MAX };
-        Attempt { number: 0, headers: Vec::new(), timeout_ms, connect_timeout_ms: timeout_ms }
+        Attempt { number: 0, headers: Vec::new(), timeout_ms, connect_timeout_ms: timeout_ms, revision: None }
     }
 
     fn stop(&mut self, reason: StopReason, state: &mut State) -> Outcome {

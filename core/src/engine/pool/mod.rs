@@ -218,7 +218,7 @@ impl Pool {
 
         if hold.stage == Stage::NeedsTurn {
             if is_paced {
-                let ahead = self.for_a_turn.count_ahead(ticket, 0, u64::MAX, now_ms);
+                let ahead = self.for_a_turn.place(ticket, now_ms);
                 if let wait_ms @ 1.. = self.turns.take(ahead, self.for_a_turn.len() > 0, policy, now_ms) {
                     return wait_for_token(&mut self.for_a_turn, u64::MAX, wait_ms);
                 }
