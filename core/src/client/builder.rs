@@ -186,7 +186,7 @@ impl ClientBuilder {
     /// the network.
     pub fn build(self) -> Result<Client, SetupError> {
         let engine = Engine::new(self.settings.clone(), native::seed()?)?;
-        let base_url = self.base_url.as_deref().map(checked_base_url).transpose()?;
+        let urls = super::urls::Urls::new(self.base_url.as_deref())?;
         let http =
             finish("transport", self.transport.unwrap_or_default().connector_layer(hops::ConnectLayer))?;
         let fetcher = Fetcher::new(&engine, &self.settings, self.config_transport)?;
@@ -198,7 +198,7 @@ impl ClientBuilder {
             wakeups: Default::default(),
             engine,
             http,
-            base_url,
+            urls,
             default_headers: self.default_headers,
             max_body_bytes: self.max_body_bytes,
             classifier: self.classifier,
@@ -220,13 +220,4 @@ impl fmt::Debug for ClientBuilder {
 pub(super) fn finish(field: &str, builder: reqwest::ClientBuilder) -> Result<reqwest::Client, SetupError> {
     let client = builder.retry(reqwest::retry::never()).build();
     client.map_err(|error| SetupError::new(field, format!("cannot be built: {}", describe(error))))
-}
-
-fn checked_base_url(text: &str) -> Result<String, SetupError> {
-    let url = reqwest::Url::parse(text).ok();
-    url.filter(|url| {
-        matches!(url.scheme(), "http" | "https") && url.query().is_none() && url.fragment().is_none()
-    })
-    .map(|url| url.as_str().trim_end_matches('/').to_owned())
-    .ok_or_else(|| SetupError::new("base_url", "must be an absolute http or https URL with no query"))
 }

@@ -65,6 +65,16 @@ pub(super) async fn drive<T: Transport>(
     }
 }
 
+/// `try_clone` allocates a table of extensions, of which reqwest itself reads only the timeout.
+fn copy(request: &reqwest::Request, is_unseen: bool) -> Option<reqwest::Request> {
+    if !is_unseen || request.body().is_some() || request.timeout().is_some() {
+        return request.try_clone();
+    }
+    let mut copy = reqwest::Request::new(request.method().clone(), request.url().clone());
+    (*copy.headers_mut(), *copy.version_mut()) = (request.headers().clone(), request.version());
+    Some(copy)
+}
+
 fn unsent(cause: BoxError) -> Failure {
     Failure::new(FailureKind::InvalidRequest).cause(cause).never_left()
 }
@@ -128,7 +138,7 @@ impl<T> Run<'_, T> {
                 },
                 Step::Send(planned) => {
                     let span = observe::attempt_span(planned.number);
-                    let attempt = match (self.prepare(&planned), &client.signer) {
+                    let attempt = match (self.prepare(&planned, X::IS_REQWEST && client.signer.is_none()), &client.signer) {
                         (Ok(attempt), Some(sign)) if self.use_hooks => {
                             Box::pin(signed(attempt, sign).instrument(span.clone())).await
                         }
@@ -144,10 +154,11 @@ impl<T> Run<'_, T> {
         }
     }
 
-    fn prepare(&mut self, planned: &engine::Attempt) -> Result<Attempt, Failure> {
+    /// `is_unseen` means that only reqwest will get the request.
+    fn prepare(&mut self, planned: &engine::Attempt, is_unseen: bool) -> Result<Attempt, Failure> {
         let until = Instant::now() + clock::duration(planned.timeout_ms);
         let one_shot_body = self.request.body_mut().take_if(|_| !self.replayable);
-        let mut request = self.request.try_clone().ok_or_else(|| unsent("the request cannot be copied".into()))?;
+        let mut request = copy(&self.request, is_unseen).ok_or_else(|| unsent("the request cannot be copied".into()))?;
         if one_shot_body.is_some() {
             *request.body_mut() = one_shot_body;
         }

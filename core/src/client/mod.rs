@@ -17,6 +17,7 @@ mod request;
 mod response;
 mod stamps;
 mod transport;
+mod urls;
 mod wakeups;
 
 use std::fmt;
@@ -54,8 +55,7 @@ pub struct Client(Arc<Inner>);
 struct Inner {
     engine: Engine,
     http: reqwest::Client,
-    /// Without a final slash.
-    base_url: Option<String>,
+    urls: urls::Urls,
     default_headers: HeaderMap,
     max_body_bytes: usize,
     classifier: Option<Box<Classifier>>,
@@ -106,19 +106,10 @@ impl Client {
 
     /// Starts a request. A `url` that does not begin with `http://` or `https://` is appended to the base URL.
     pub fn request(&self, method: Method, url: impl AsRef<str>) -> RequestBuilder {
-        let url = url.as_ref();
-        let is_absolute = || {
-            url.split_once("://")
-                .is_some_and(|(scheme, _)| ["http", "https"].iter().any(|s| s.eq_ignore_ascii_case(scheme)))
-        };
-        let request = match &self.0.base_url {
-            Some(base) if url.is_empty() || url.starts_with('?') => {
-                self.0.http.request(method, format!("{base}{url}"))
-            }
-            Some(base) if !is_absolute() => {
-                self.0.http.request(method, format!("{base}/{}", url.trim_start_matches('/')))
-            }
-            _ => self.0.http.request(method, url),
+        let url = self.0.urls.absolute(url.as_ref());
+        let request = match self.0.urls.parse_quickly(&url) {
+            Some(parsed) => self.0.http.request(method, parsed),
+            None => self.0.http.request(method, &*url),
         };
         RequestBuilder::new(self.clone(), request)
     }

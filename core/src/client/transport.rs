@@ -19,6 +19,8 @@ pub(super) trait Transport {
 
     /// Whether the body that is sent is always the request's own.
     const SENDS_REQUEST_BODY: bool = true;
+    /// Whether the request goes straight to reqwest.
+    const IS_REQWEST: bool = false;
 
     /// Returns by the attempt's time limit.
     async fn send(&mut self, attempt: Attempt) -> Result<Reply<Self::Value>, Failure>;
@@ -40,6 +42,8 @@ pub(super) struct Direct<'a>(pub(super) &'a reqwest::Client, pub(super) Reading)
 
 impl Transport for Direct<'_> {
     type Value = Received;
+
+    const IS_REQWEST: bool = true;
 
     fn send(&mut self, attempt: Attempt) -> impl Future<Output = Result<Reply<Received>, Failure>> {
         let http = self.0;

@@ -48,7 +48,7 @@ use self::repeats::Repeats;
 pub use self::settings::Settings;
 use self::settings::Setup;
 #[cfg(feature = "client")]
-pub(crate) use self::stamp::Header;
+pub(crate) use self::stamp::{Dictionary, Header};
 pub use self::step::{Answer, Attempt, Report, Request, Step};
 use self::storage::Unsaved;
 pub use self::storage::{MAX_RECORD_BYTES, Record};

@@ -29,6 +29,16 @@ impl Layer {
 
 type Values = [(f64, Layer); Field::COUNT];
 
+#[expect(clippy::indexing_slicing, reason = "there is a value for each field")]
+static DEFAULTS: Values = {
+    let (mut values, mut row) = ([(0.0, Layer::Default); Field::COUNT], 0);
+    while row < Field::COUNT {
+        values[row].0 = Field::ALL[row].default;
+        row += 1;
+    }
+    values
+};
+
 #[derive(Debug)]
 pub(super) struct Effective {
     values: Values,
@@ -59,6 +69,10 @@ impl Effective {
             let held = bound.filter(|&(bound, by)| by != Layer::Default && field.is_looser(value, bound));
             self.values[field as usize] = held.unwrap_or((value, layer));
         }
+        if let Some(min_version) = &policy.min_version {
+            self.min_version = Some((min_version.clone(), layer));
+        }
+        let Some(pool) = &policy.pool else { return };
         // Another name would be another budget, so a pool that the app named is a bound too.
         // So is the origin's own, where the app has put a limit on it.
         let limits = [Field::MaxConcurrent, Field::RatePerSecond, Field::BreakerEnabled];
@@ -66,11 +80,8 @@ impl Effective {
             self.pool.as_ref().is_some_and(|(_, by)| !by.is_remote())
                 || limits.iter().any(|&limit| bounds[limit as usize].0 != limit.spec().default)
         });
-        if let Some(pool) = policy.pool.as_ref().filter(|_| !pool_is_bound) {
+        if !pool_is_bound {
             self.pool = Some((pool.clone(), layer));
-        }
-        if let Some(min_version) = &policy.min_version {
-            self.min_version = Some((min_version.clone(), layer));
         }
     }
 }
@@ -105,8 +116,8 @@ impl Effective {
 /// The call's pool by the app's own policy alone.
 pub(super) fn own_pool<'a>(setup: &'a Setup, live: &'a Live, call: Target<'a>) -> &'a str {
     let mut pool = setup.policy.pool.as_deref();
-    for (_, rule) in live.app_rules(setup).filter(|(_, rule)| rule.when.matches_call(call)) {
-        pool = rule.set.pool.as_deref().or(pool);
+    for (_, set) in live.app_rules(setup, call) {
+        pool = set.pool.as_deref().or(pool);
     }
     pool.unwrap_or(call.location.origin())
 }
@@ -117,13 +128,12 @@ pub(super) fn resolve(
     call: Target<'_>,
     options: &CallOptions,
     unix_ms: u64,
-) -> Effective {
-    let values = Field::ALL.each_ref().map(|spec| (spec.default, Layer::Default));
-    let mut policy = Effective { values, unthrottled_attempts: 0, pool: None, min_version: None };
+) -> Box<Effective> {
+    let mut policy = Box::new(Effective { values: DEFAULTS, unthrottled_attempts: 0, pool: None, min_version: None });
 
     policy.apply(&setup.policy, Layer::App, None);
-    for (index, rule) in live.app_rules(setup).filter(|(_, rule)| rule.when.matches_call(call)) {
-        policy.apply(&rule.set, Layer::AppRule(index), None);
+    for (index, set) in live.app_rules(setup, call) {
+        policy.apply(set, Layer::AppRule(index), None);
     }
 
     let held = live.held.as_ref().filter(|_| setup.governs(call.location));
@@ -134,8 +144,8 @@ pub(super) fn resolve(
         }
         let (bounds, own_min_version) = (policy.values, policy.min_version.clone());
         policy.apply(&held.document().policy, Layer::Document, Some(&bounds));
-        for (index, rule) in live.document_rules().filter(|(_, rule)| rule.when.matches_call(call)) {
-            policy.apply(&rule.set, Layer::DocumentRule(index), Some(&bounds));
+        for (index, set) in live.document_rules(call) {
+            policy.apply(set, Layer::DocumentRule(index), Some(&bounds));
         }
         if held.has_lapsed(unix_ms) {
             policy.min_version = own_min_version;

@@ -16,7 +16,7 @@ const MAX_INTEGER: u64 = 999_999_999_999_999;
 /// A header that an attempt gets, before it is text. A host may keep a ready value for one that seldom changes.
 pub(crate) enum Header<'a> {
     Number(u32),
-    Dictionary(String),
+    Dictionary(Dictionary<'a>),
     /// The same for all of an engine's life.
     ClientVersion(&'a str),
     Key(String),
@@ -29,7 +29,7 @@ impl Header<'_> {
         let [number, dictionary, client_version, key] = Self::NAMES;
         match self {
             Self::Number(value) => (number, value.to_string()),
-            Self::Dictionary(value) => (dictionary, value),
+            Self::Dictionary(value) => (dictionary, value.text()),
             Self::ClientVersion(value) => (client_version, value.to_owned()),
             Self::Key(value) => (key, value),
         }
@@ -55,11 +55,28 @@ impl Stamp {
         version.trim().bytes().for_each(|byte| push_encoded(&mut client_version, byte));
         Self { client_version, constant_members: members }
     }
+}
 
-    /// The value of `x-teto`.
-    pub(super) fn dictionary(&self, call: Target<'_>, timeout_ms: u64, revision: Option<u64>) -> String {
-        let mut members = String::with_capacity(self.constant_members.len() + 48);
-        members.push_str(&self.constant_members);
+/// The value of `x-teto`.
+pub(crate) struct Dictionary<'a> {
+    pub(super) stamp: &'a Stamp,
+    pub(super) call: Target<'a>,
+    pub(super) timeout_ms: u64,
+    pub(super) revision: Option<u64>,
+}
+
+impl Dictionary<'_> {
+    /// Two of one engine's that have the same key have the same text. `None` if it says more than most do.
+    #[cfg(feature = "client")]
+    pub(crate) fn key(&self) -> Option<(u64, Option<u64>)> {
+        let is_usual = self.call.operation.is_none() && self.call.priority == Priority::Normal;
+        is_usual.then_some((self.timeout_ms, self.revision))
+    }
+
+    pub(crate) fn text(&self) -> String {
+        let Self { stamp, call, timeout_ms, revision } = *self;
+        let mut members = String::with_capacity(stamp.constant_members.len() + 48);
+        members.push_str(&stamp.constant_members);
         members.push_str(", deadline=");
         push_number(&mut members, timeout_ms.min(MAX_INTEGER));
         if let Some(revision) = revision.filter(|&revision| revision <= MAX_INTEGER) {

@@ -3,6 +3,7 @@
 pub(crate) mod field;
 mod options;
 pub(crate) mod read;
+pub(crate) mod sieve;
 pub(crate) mod when;
 
 use std::sync::Arc;

@@ -1,6 +1,7 @@
 //! Which installs and which calls a rule or a throttle applies to.
 
 use super::Priority;
+use super::sieve::Sieve;
 use crate::case::same_letters;
 use crate::json::Value;
 use crate::reader::{Problem, Reader};
@@ -198,6 +199,18 @@ impl When {
             Subject::PathPrefix => Some(Some(call.location.path())),
             Subject::App | Subject::Platform | Subject::Partner => None,
         })
+    }
+
+    /// From the condition that is likeliest to rule a call out.
+    pub(crate) fn sieve(&self) -> Sieve {
+        for subject in [Subject::PathPrefix, Subject::Operation, Subject::Host, Subject::Method] {
+            if let Some(values) = self.values(subject) {
+                return values.iter().fold(Sieve::NOTHING, |sieve, value| {
+                    sieve.or(if subject == Subject::PathPrefix { value.trim_matches('/') } else { value })
+                });
+            }
+        }
+        Sieve::ANYTHING
     }
 
     pub(crate) fn names_priorities(&self) -> bool {

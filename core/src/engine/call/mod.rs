@@ -25,7 +25,7 @@ use super::pool::Hold;
 use super::repeats::{GaveUp, Identity, Lineage};
 use super::resolve::{Effective, resolve};
 use super::settings::NOT_A_URL;
-use super::stamp::Header;
+use super::stamp::{Dictionary, Header};
 use super::storage::Kind;
 use super::{Attempt, Engine, Now, Report, Request, State, Step, stamp};
 use crate::policy::field::Field;
@@ -201,7 +201,7 @@ impl Call {
         }
         let (live, policy, mut state) = loop {
             let live = engine.0.live.load();
-            let policy = Box::new(resolve(&engine.0.setup, &live, self.target(), &self.options, now.unix_ms));
+            let policy = resolve(&engine.0.setup, &live, self.target(), &self.options, now.unix_ms);
             let state = engine.lock();
             // A fetch that ended meanwhile would open the gate to a decision made on the old document.
             if Arc::ptr_eq(&live, &engine.0.live.load()) {
@@ -391,7 +391,8 @@ impl Call {
         let setup = &self.engine.0.setup;
         if self.governed && setup.stamps(self.info.location()) {
             set(Header::Number(attempt.number));
-            set(Header::Dictionary(setup.stamp.dictionary(self.target(), attempt.timeout_ms, attempt.revision)));
+            let (timeout_ms, revision) = (attempt.timeout_ms, attempt.revision);
+            set(Header::Dictionary(Dictionary { stamp: &setup.stamp, call: self.target(), timeout_ms, revision }));
             if !self.has_own_version {
                 set(Header::ClientVersion(&setup.stamp.client_version));
             }

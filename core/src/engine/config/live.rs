@@ -5,7 +5,9 @@ use std::sync::Arc;
 use crate::document::{Document, Opened, Throttle};
 use crate::engine::settings::Setup;
 use crate::engine::{backoff, digest};
-use crate::policy::Rule;
+use crate::policy::sieve::Sieve;
+use crate::policy::when::Target;
+use crate::policy::{Policy, Rule};
 use crate::time::DAY;
 
 /// After this, `min_version` lapses: an app cut off from its config must not stay locked for ever.
@@ -65,8 +67,8 @@ pub(in crate::engine) struct Live {
     pub(in crate::engine) install_id: u64,
     pub(in crate::engine) held: Option<Held>,
     /// Positions of the rules whose conditions on the install hold.
-    app_rules: Vec<usize>,
-    document_rules: Vec<usize>,
+    app_rules: Vec<(usize, Sieve)>,
+    document_rules: Vec<(usize, Sieve)>,
     /// The same for throttles, each with the time when it ends here.
     throttles: Vec<(usize, u64)>,
 }
@@ -77,13 +79,42 @@ pub(in crate::engine) struct InForce<'a> {
     pub(in crate::engine) remaining_ms: u64,
 }
 
+/// The position of each rule that matches a call, and what it sets.
+pub(in crate::engine) struct Matching<'a> {
+    candidates: std::slice::Iter<'a, (usize, Sieve)>,
+    rules: &'a [Rule],
+    call: Target<'a>,
+    sieve: Sieve,
+}
+
+impl<'a> Matching<'a> {
+    fn new(candidates: &'a [(usize, Sieve)], rules: &'a [Rule], call: Target<'a>) -> Self {
+        let sieve = if candidates.is_empty() { Sieve::ANYTHING } else { Sieve::of_call(call) };
+        Self { candidates: candidates.iter(), rules, call, sieve }
+    }
+}
+
+impl<'a> Iterator for Matching<'a> {
+    type Item = (usize, &'a Policy);
+
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            let &(index, _) = self.candidates.find(|(_, sieve)| sieve.meets(self.sieve))?;
+            let rule = self.rules.get(index)?;
+            if rule.when.matches_call(self.call) {
+                return Some((index, &rule.set));
+            }
+        }
+    }
+}
+
 impl Live {
     pub(in crate::engine) fn new(setup: &Setup, install_id: u64, held: Option<Held>) -> Self {
         let share = digest::share(install_id, "rule", "");
         let sift = |rules: &[Rule]| {
             let ours =
                 rules.iter().enumerate().filter(|(_, rule)| rule.when.matches_install(&setup.install, share));
-            ours.map(|(index, _)| index).collect()
+            ours.map(|(index, rule)| (index, rule.when.sieve())).collect()
         };
         let empty = Document::default();
         let document = held.as_ref().map_or(&empty, Held::document);
@@ -105,17 +136,13 @@ impl Live {
         self.held.as_ref()?.document().revision
     }
 
-    pub(in crate::engine) fn app_rules<'a>(
-        &'a self,
-        setup: &'a Setup,
-    ) -> impl Iterator<Item = (usize, &'a Rule)> {
-        self.app_rules.iter().filter_map(|&index| Some((index, setup.rules.get(index)?)))
+    pub(in crate::engine) fn app_rules<'a>(&'a self, setup: &'a Setup, call: Target<'a>) -> Matching<'a> {
+        Matching::new(&self.app_rules, &setup.rules, call)
     }
 
-    pub(in crate::engine) fn document_rules(&self) -> impl Iterator<Item = (usize, &Rule)> {
-        self.document_rules
-            .iter()
-            .filter_map(|&index| Some((index, self.held.as_ref()?.document().rules.get(index)?)))
+    pub(in crate::engine) fn document_rules<'a>(&'a self, call: Target<'a>) -> Matching<'a> {
+        let rules = self.held.as_ref().map_or(&[][..], |held| &held.document().rules);
+        Matching::new(&self.document_rules, rules, call)
     }
 
     pub(in crate::engine) fn throttles(&self, unix_ms: u64) -> impl Iterator<Item = InForce<'_>> {

@@ -77,7 +77,7 @@ impl Subject {
         self.call.target(self.priority)
     }
 
-    pub(super) fn policy(&self, Engine(shared): &Engine, now: Now) -> Effective {
+    pub(super) fn policy(&self, Engine(shared): &Engine, now: Now) -> Box<Effective> {
         let Shared { setup, live, .. } = &**shared;
         resolve(setup, &live.load(), self.target(), &CallOptions::new(), now.unix_ms)
     }
