@@ -46,7 +46,10 @@ impl Server {
     }
 
     /// The same, with this JSON as the document. Whether it is a good one is for the client to say.
-    pub fn with_document(statuses: impl IntoIterator<Item = u16>, document: impl Into<String>) -> io::Result<Self> {
+    pub fn with_document(
+        statuses: impl IntoIterator<Item = u16>,
+        document: impl Into<String>,
+    ) -> io::Result<Self> {
         let script: Option<Vec<_>> = statuses
             .into_iter()
             .map(|status| StatusCode::from_u16(status).ok().filter(|_| (200..600).contains(&status)))
@@ -121,7 +124,10 @@ async fn serve(socket: std::net::TcpListener, answer: Answer) -> io::Result<()> 
     }
 }
 
-async fn respond(mut request: Request<Incoming>, answer: Answer) -> Result<Response<Full<Bytes>>, Infallible> {
+async fn respond(
+    mut request: Request<Incoming>,
+    answer: Answer,
+) -> Result<Response<Full<Bytes>>, Infallible> {
     let (status, body) = answer(request.headers());
     // An answer in mid-upload could reach the client as a broken connection.
     while let Some(Ok(_)) = request.body_mut().frame().await {}

@@ -19,10 +19,12 @@ impl Location {
     /// Reads an absolute `http` or `https` URL.
     pub(crate) fn parse(url: &str) -> Option<Self> {
         let url = url.trim();
-        let (start, default_port) = [("http://", 80), ("https://", 443)]
-            .into_iter()
-            .find(|(start, _)| url.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start)))?;
-        let rest = url.get(start.len()..)?;
+        let is_https = matches!(url.as_bytes().get(4), Some(b's' | b'S'));
+        let (start, default_port) = if is_https { ("https://", 443) } else { ("http://", 80) };
+        let (scheme, rest) = url.split_at_checked(start.len())?;
+        if scheme != start && !scheme.eq_ignore_ascii_case(start) {
+            return None;
+        }
         let (mut from, mut to, mut colon) = (0, rest.len(), None);
         for (at, byte) in rest.bytes().enumerate() {
             match byte {
@@ -37,29 +39,49 @@ impl Location {
             }
         }
         let colon = colon.filter(|_| !rest.get(..to).is_some_and(|address| address.ends_with(']')));
-        let port = match colon.and_then(|at| rest.get(at + 1..to)) {
-            None | Some("") => default_port,
-            Some(digits) => u16::try_from(digits.parse::<u64>().ok()?).ok()?,
-        };
-        let (host, is_ipv6) = bare_host(rest.get(from..colon.unwrap_or(to))?)?;
+        let digits = colon.and_then(|at| rest.get(at + 1..to)).unwrap_or_default();
+        let port = if digits.is_empty() { default_port } else { digits.parse::<u64>().ok()? };
+        let (host, is_ipv6) = bare_host(rest.get(from..colon.unwrap_or(to))?).filter(|_| port <= 65535)?;
         let path = rest.get(to..)?;
-        let path = path.get(..path.bytes().position(|byte| matches!(byte, b'?' | b'#')).unwrap_or(path.len()))?;
+        let path =
+            path.get(..path.bytes().position(|byte| matches!(byte, b'?' | b'#')).unwrap_or(path.len()))?;
 
         let mut text = String::with_capacity(start.len() + host.len() + path.len() + "[]:65535/".len());
         text.push_str(start);
-        text.extend(is_ipv6.then_some('['));
+        if is_ipv6 {
+            text.push('[');
+        }
         let host_at = text.len();
         text.push_str(host);
         text.get_mut(host_at..)?.make_ascii_lowercase();
         let host = host_at..text.len();
-        text.extend(is_ipv6.then_some(']'));
+        if is_ipv6 {
+            text.push(']');
+        }
         if port != default_port {
             text.push(':');
-            push_number(&mut text, port.into());
+            push_number(&mut text, port);
         }
         let path_at = text.len();
         text.push_str(if path.is_empty() { "/" } else { path });
         Some(Self { text, host, path_at })
+    }
+
+    /// The same as [`parse`](Self::parse), for less where a full parser has done the work already.
+    #[cfg(feature = "client")]
+    pub(crate) fn of(url: &reqwest::Url) -> Option<Self> {
+        let (whole, path, name) = (url.as_str(), url.path(), url.host_str()?);
+        let host_at = url.scheme().len() + "://".len();
+        let is_plain = matches!(url.scheme(), "http" | "https") && url.authority().starts_with(name);
+        let path_at = host_at + url.authority().len();
+        if !is_plain || !url.username().is_empty() || name.ends_with(['.', ']']) {
+            return Self::parse(whole);
+        }
+        Some(Self {
+            text: whole.get(..path_at + path.len())?.to_owned(),
+            host: host_at..host_at + name.len(),
+            path_at,
+        })
     }
 
     /// As a server sees it, which is enough to match rules.
@@ -145,6 +167,12 @@ pub(crate) fn has_path_prefix(path: &str, prefix: &str) -> bool {
         return true;
     }
     while path.split_off_first().is_some_and(|&byte| byte != b'/') {}
+    while let ([wanted, more @ ..], [found, rest @ ..]) = (prefix, path)
+        && wanted == found
+        && *wanted != b'%'
+    {
+        (prefix, path) = (more, rest);
+    }
     loop {
         match (take_letter(&mut prefix), take_letter(&mut path)) {
             (END, found) => return found == END || found == SLASH,
@@ -158,7 +186,6 @@ pub(crate) fn has_path_prefix(path: &str, prefix: &str) -> bool {
 const SLASH: u32 = 256;
 const END: u32 = 257;
 
-#[inline]
 fn take_letter(text: &mut &[u8]) -> u32 {
     let hex = |byte: &u8| char::from(*byte).to_digit(16);
     match text.split_off_first() {
@@ -197,6 +224,20 @@ mod tests {
         for url in ["", "example.com", "ftp://x", "http://", "http://x:99999", "http://a b", "http://pão.br"]
         {
             assert_eq!(Location::parse(url), None, "{url}");
+        }
+    }
+
+    #[cfg(feature = "client")]
+    #[test]
+    fn a_parsed_url_gives_the_same() {
+        for start in ["http://", "HTTPS://", "ftp://", "http://a@", "http://:a@", "http://a.b:c@"] {
+            for host in ["a", "A.b", "a.b.", "pão.br", "127.1", "[::1]", "a_b!", "."] {
+                for rest in ["", ":80", ":443/", ":8080/a/../b c?d#e", "\\a"] {
+                    if let Ok(url) = reqwest::Url::parse(&[start, host, rest].concat()) {
+                        assert_eq!(Location::of(&url), Location::parse(url.as_str()), "{url}");
+                    }
+                }
+            }
         }
     }
 

@@ -10,9 +10,11 @@ use tracing::Instrument;
 use super::error::What;
 use super::transport::{Transport, in_time};
 use super::{
-    Attempt, AttemptResult, BoxError, Client, Error, Failure, Inner, Reply, Signer, clock, header_text, observe,
+    Attempt, AttemptResult, BoxError, Client, Error, Failure, Inner, Reply, Signer, clock, header_text,
+    observe,
 };
 use crate::engine::{self, Answer, Call, Identity, Now, Report, Step};
+use crate::url::Location;
 use crate::{CallInfo, CallOptions, FailureKind, Outcome};
 
 pub(super) struct Finished<T> {
@@ -23,46 +25,18 @@ pub(super) struct Finished<T> {
     pub(super) cause: Option<BoxError>,
 }
 
-/// Runs a call until it stops or `cancel` completes. It is an error only if no response came at all.
-pub(super) async fn drive<T: Transport>(
-    client: &Client,
-    mut request: reqwest::Request,
-    options: CallOptions,
-    mut transport: T,
-    cancel: impl Future<Output = ()>,
-) -> Result<Finished<T::Value>, Error> {
-    let client = &*client.0;
-    for name in client.default_headers.keys() {
-        if !request.headers().contains_key(name) {
-            request.headers_mut().extend(
-                client.default_headers.get_all(name).iter().map(|value| (name.clone(), value.clone())),
-            );
-        }
-    }
-    let replayable = request.body().is_none_or(|body| body.as_bytes().is_some());
-    let use_hooks = !options.is_bypass();
-    let began = clock::now();
-    let call = described(&request, replayable, |request| client.engine.begin(request, options, began));
-    let (mut call, id) = (call.map_err(Error::invalid)?, client.wakeups.next_id());
-    call.set_id(id);
-    let mut run = Run { client, call, id, request, replayable, use_hooks, last: None, cause: None };
-
-    // Futures are pinned where they are made: to wrap one is to copy it, and these are large.
-    let span = observe::call_span(run.call.info());
-    let outcome = {
-        let (steps, cancel) = (pin!(run.steps(&mut transport, began)), pin!(cancel));
-        match select(cancel, steps).instrument(span.clone()).await {
-            Either::Left(_) => None,
-            Either::Right((outcome, _)) => Some(outcome),
-        }
-    };
-    let outcome = outcome.unwrap_or_else(|| span.in_scope(|| run.cancel()));
-    match run.last.take() {
-        Some(reply) => {
-            Ok(Finished { reply, call: run.call.info().clone(), outcome, cause: run.cause.take() })
-        }
-        None => Err(Error::new(What::NoResponse, run.call.info(), outcome, run.cause.take())),
-    }
+/// One call. Its parts are separate steps because every future that holds another holds a copy of its arguments.
+pub(super) struct Run<'a, T> {
+    client: &'a Inner,
+    call: Call,
+    id: u64,
+    /// It serves for the first step too.
+    began: Option<Now>,
+    request: reqwest::Request,
+    replayable: bool,
+    use_hooks: bool,
+    last: Option<Reply<T>>,
+    cause: Option<BoxError>,
 }
 
 /// `try_clone` allocates a table of extensions, of which reqwest itself reads only the timeout.
@@ -94,32 +68,79 @@ fn described<T>(
     with(&described)
 }
 
-struct Run<'a, T> {
-    client: &'a Inner,
-    call: Call,
-    id: u64,
-    request: reqwest::Request,
-    replayable: bool,
-    use_hooks: bool,
-    last: Option<Reply<T>>,
-    cause: Option<BoxError>,
-}
+impl<'a, T> Run<'a, T> {
+    pub(super) fn begin(
+        client: &'a Client,
+        mut request: reqwest::Request,
+        options: CallOptions,
+    ) -> Result<Self, Error> {
+        let client = &*client.0;
+        for name in client.default_headers.keys() {
+            if !request.headers().contains_key(name) {
+                request.headers_mut().extend(
+                    client.default_headers.get_all(name).iter().map(|value| (name.clone(), value.clone())),
+                );
+            }
+        }
+        let replayable = request.body().is_none_or(|body| body.as_bytes().is_some());
+        let (use_hooks, now) = (!options.is_bypass(), clock::now());
+        let location = Location::of(request.url());
+        let call = described(&request, replayable, |request| {
+            client.engine.begin_at(location, request, options, now)
+        });
+        let (mut call, id) = (call.map_err(Error::invalid)?, client.wakeups.next_id());
+        call.set_id(id);
+        Ok(Self {
+            client,
+            call,
+            id,
+            began: Some(now),
+            request,
+            replayable,
+            use_hooks,
+            last: None,
+            cause: None,
+        })
+    }
 
-impl<T> Run<'_, T> {
-    async fn steps<X: Transport<Value = T>>(&mut self, transport: &mut X, began: Now) -> Outcome {
+    /// Until the call stops or `cancel` completes. It is an error only if no response came at all.
+    pub(super) async fn drive(
+        &mut self,
+        mut transport: impl Transport<Value = T>,
+        cancel: impl Future<Output = ()>,
+    ) -> Result<Finished<T>, Error> {
+        let span = observe::call_span(self.call.info());
+        // Futures are pinned where they are made: to wrap one is to copy it, and these are large.
+        let outcome =
+            match select(pin!(cancel), pin!(self.steps(&mut transport))).instrument(span.clone()).await {
+                Either::Left(_) => None,
+                Either::Right((outcome, _)) => Some(outcome),
+            };
+        let outcome = outcome.unwrap_or_else(|| span.in_scope(|| self.cancel()));
+        let (call, cause) = (self.call.info(), self.cause.take());
+        match self.last.take() {
+            Some(reply) => Ok(Finished { reply, call: call.clone(), outcome, cause }),
+            None => Err(Error::new(What::NoResponse, call, outcome, cause)),
+        }
+    }
+
+    async fn steps<X: Transport<Value = T>>(&mut self, transport: &mut X) -> Outcome {
         // Most calls never wait, so nothing listens for a wake-up until one does.
-        let (client, mut wakeup, mut first) = (self.client, None, Some(began));
+        let (client, mut wakeup) = (self.client, None);
         loop {
             // Taken before the engine is asked, so that a fetch that ends in between is not missed.
             let fetch_ended = wakeup.as_ref().map(|_| client.background.fetch_ended());
             let step = match self.call.outcome() {
                 Some(outcome) => Step::Stop(outcome),
-                None => self.call.next_unstamped(first.take().unwrap_or_else(clock::now)),
+                None => self.call.next_unstamped(self.began.take().unwrap_or_else(clock::now)),
             };
             self.pass_on_news();
             #[cfg(feature = "redis")]
-            if let (Step::Wait(ms), Some(ask), Some(limits)) = (&step, self.call.take_ask(), &client.shared_limits) {
-                if let Ok(turn) = tokio::time::timeout(clock::duration(*ms), Box::pin(limits.take(ask))).await {
+            if let (Step::Wait(ms), Some(ask), Some(limits)) =
+                (&step, self.call.take_ask(), &client.shared_limits)
+            {
+                if let Ok(turn) = tokio::time::timeout(clock::duration(*ms), Box::pin(limits.take(ask))).await
+                {
                     self.call.answer_ask(turn, limits.keeps_to_share(), clock::now());
                 }
                 continue;
@@ -138,14 +159,19 @@ impl<T> Run<'_, T> {
                 },
                 Step::Send(planned) => {
                     let span = observe::attempt_span(planned.number);
-                    let attempt = match (self.prepare(&planned, X::IS_REQWEST && client.signer.is_none()), &client.signer) {
+                    let attempt = match (
+                        self.prepare(&planned, X::IS_REQWEST && client.signer.is_none()),
+                        &client.signer,
+                    ) {
                         (Ok(attempt), Some(sign)) if self.use_hooks => {
                             Box::pin(signed(attempt, sign).instrument(span.clone())).await
                         }
                         (attempt, _) => attempt,
                     };
                     let result = match attempt {
-                        Ok(attempt) => pin!(transport.send(attempt)).instrument(span).await,
+                        Ok(attempt) => {
+                            pin!(transport.send(attempt, self.request.url())).instrument(span).await
+                        }
                         Err(failure) => Err(failure),
                     };
                     self.report(result);
@@ -158,7 +184,8 @@ impl<T> Run<'_, T> {
     fn prepare(&mut self, planned: &engine::Attempt, is_unseen: bool) -> Result<Attempt, Failure> {
         let until = Instant::now() + clock::duration(planned.timeout_ms);
         let one_shot_body = self.request.body_mut().take_if(|_| !self.replayable);
-        let mut request = copy(&self.request, is_unseen).ok_or_else(|| unsent("the request cannot be copied".into()))?;
+        let mut request =
+            copy(&self.request, is_unseen).ok_or_else(|| unsent("the request cannot be copied".into()))?;
         if one_shot_body.is_some() {
             *request.body_mut() = one_shot_body;
         }

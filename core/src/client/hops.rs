@@ -59,7 +59,10 @@ impl Watcher {
     }
 
     /// `sending` must not have been polled.
-    pub(super) fn watch<F: Future>(self, mut sending: Pin<&mut F>) -> impl Future<Output = (F::Output, Hops)> {
+    pub(super) fn watch<F: Future>(
+        self,
+        mut sending: Pin<&mut F>,
+    ) -> impl Future<Output = (F::Output, Hops)> {
         let (Self { watch, is_write, body }, mut first_poll) = (self, true);
         let watched = std::future::poll_fn(move |context| {
             // Read before the poll: the one that ends the attempt drops the body too.
@@ -67,7 +70,8 @@ impl Watcher {
                 || is_write && WATCH.try_with(|watch| watch.woke_itself.get()).unwrap_or(true);
             let hops = Hops { ended_at_once: std::mem::take(&mut first_poll), redirected };
             let tap = is_write.then(|| Waker::from(Arc::new(Tap(context.waker().clone()))));
-            let poll = sending.as_mut().poll(&mut Context::from_waker(tap.as_ref().unwrap_or(context.waker())));
+            let poll =
+                sending.as_mut().poll(&mut Context::from_waker(tap.as_ref().unwrap_or(context.waker())));
             poll.map(|output| (output, hops))
         });
         WATCH.scope(watch, watched)

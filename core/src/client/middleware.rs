@@ -3,7 +3,7 @@
 use http::Extensions;
 use reqwest_middleware::{Middleware, Next};
 
-use super::drive::drive;
+use super::drive::Run;
 use super::transport::{Reading, Received, Transport, exchange};
 use super::{Attempt, Client, Failure, Reply, Response};
 use crate::{CallOptions, FailureKind};
@@ -35,7 +35,8 @@ impl Middleware for Client {
         let reading = self.reading(options.is_streamed().unwrap_or(true));
         let mut foreign_error = None;
         let stack = Stack { next, extensions, reading, foreign_error: &mut foreign_error };
-        let finished = drive(self, request, options, stack, std::future::pending()).await;
+        let mut run = Run::begin(self, request, options).map_err(reqwest_middleware::Error::middleware)?;
+        let finished = run.drive(stack, std::future::pending()).await;
         match foreign_error {
             Some(error) => Err(error),
             None => Ok(Response::new(finished.map_err(reqwest_middleware::Error::middleware)?).into()),
@@ -54,9 +55,9 @@ struct Stack<'a, 'n> {
 impl Transport for Stack<'_, '_> {
     type Value = Received;
 
-    async fn send(&mut self, attempt: Attempt) -> Result<Reply<Received>, Failure> {
+    async fn send(&mut self, attempt: Attempt, called: &reqwest::Url) -> Result<Reply<Received>, Failure> {
         *self.foreign_error = None;
-        exchange(attempt, self.reading, |request| async {
+        exchange(attempt, called, self.reading, |request| async {
             self.next.clone().run(request, self.extensions).await.map_err(|error| match error {
                 reqwest_middleware::Error::Reqwest(error) => Failure::of_reqwest(error),
                 other => {

@@ -142,8 +142,8 @@ impl Client {
         F: Future<Output = Result<Reply<T>, Failure>>,
     {
         let (_, request, options) = request.into_parts()?;
-        let finished =
-            drive::drive(self, request, options, transport::Closure(send), std::future::pending()).await?;
+        let mut run = drive::Run::begin(self, request, options)?;
+        let finished = run.drive(transport::Closure(send), std::future::pending()).await?;
         Ok((finished.reply.value, finished.outcome))
     }
 

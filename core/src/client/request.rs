@@ -1,10 +1,11 @@
 use std::fmt;
+use std::pin::pin;
 use std::time::Duration;
 
 use http::{HeaderMap, HeaderName, HeaderValue};
 use serde::Serialize;
 
-use super::drive::drive;
+use super::drive::Run;
 use super::error::scrub;
 use super::transport::{Direct, Reading};
 use super::{Client, Error, Response};
@@ -24,8 +25,7 @@ impl RequestBuilder {
     }
 
     pub(super) fn into_parts(self) -> Result<(Client, reqwest::Request, CallOptions), Error> {
-        let request = self.request.build().map_err(|error| Error::invalid(scrub(error)))?;
-        Ok((self.client, request, self.options))
+        Ok((self.client, built(self.request)?, self.options))
     }
 
     /// Changes the request with any of reqwest's own methods, such as `multipart`.
@@ -157,11 +157,16 @@ impl RequestBuilder {
     /// Like [`send`](Self::send), but stops as `cancelled` when `cancel` completes. Unlike dropping the
     /// future, this tells the caller whether the request may have been processed.
     pub async fn send_until(self, cancel: impl Future<Output = ()>) -> Result<Response, Error> {
-        let (client, request, options) = self.into_parts()?;
+        let Self { client, request, options } = self;
         // A bypass hands the response over at its headers, as bare reqwest does.
         let reading = client.reading(options.is_streamed().unwrap_or(options.is_bypass()));
-        drive(&client, request, options, Direct(&client.0.http, reading), cancel).await.map(Response::new)
+        let mut run = Run::begin(&client, built(request)?, options)?;
+        pin!(run.drive(Direct(&client.0.http, reading), cancel)).await.map(Response::new)
     }
+}
+
+fn built(request: reqwest::RequestBuilder) -> Result<reqwest::Request, Error> {
+    request.build().map_err(|error| Error::invalid(scrub(error)))
 }
 
 impl Client {

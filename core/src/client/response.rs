@@ -36,13 +36,7 @@ impl Ending {
 impl Response {
     pub(super) fn new(Finished { reply, call, outcome, cause }: Finished<Received>) -> Self {
         let (inner, whole) = reply.into_response();
-        Self {
-            inner,
-            whole,
-            ending: Ending { call, outcome },
-            failure_cause: cause,
-            is_fallback: false,
-        }
+        Self { inner, whole, ending: Ending { call, outcome }, failure_cause: cause, is_fallback: false }
     }
 
     pub(super) fn substitute(
@@ -136,7 +130,8 @@ impl Response {
     /// A whole body that needs no decoding, as most do not.
     fn plain_text(&self) -> Option<&str> {
         let kind = self.headers().get(CONTENT_TYPE).map_or(Some(""), |kind| kind.to_str().ok())?;
-        let is_utf8 = kind.split_once(';').is_none_or(|(_, rest)| rest.trim().eq_ignore_ascii_case("charset=utf-8"));
+        let is_utf8 =
+            kind.split_once(';').is_none_or(|(_, rest)| rest.trim().eq_ignore_ascii_case("charset=utf-8"));
         let text = str::from_utf8(self.whole.as_ref().filter(|_| is_utf8)?).ok()?;
         (!text.starts_with('\u{feff}')).then_some(text)
     }

@@ -28,7 +28,12 @@ pub(super) struct Stamps {
 type DictionaryKey = (u64, Option<u64>);
 
 impl Stamps {
-    pub(super) fn put(&self, call: &Call, attempt: &Attempt, headers: &mut HeaderMap) -> Result<(), BoxError> {
+    pub(super) fn put(
+        &self,
+        call: &Call,
+        attempt: &Attempt,
+        headers: &mut HeaderMap,
+    ) -> Result<(), BoxError> {
         let [number, dictionary, client_version, key] = &NAMES;
         let mut has_room = true;
         call.stamp(attempt, &mut |header| {

@@ -1,12 +1,13 @@
 //! Making one attempt, through reqwest or through the app's own closure.
 
+use std::borrow::Cow;
 use std::pin::pin;
 
 use bytes::{Bytes, BytesMut};
-use futures_util::{StreamExt, TryFutureExt, stream};
+use futures_util::{FutureExt, StreamExt, TryFutureExt, stream};
 use http_body::Frame;
 use http_body_util::{BodyStream, StreamBody};
-use reqwest::{Body, ResponseBuilderExt};
+use reqwest::{Body, ResponseBuilderExt, Url};
 use tokio::time::{Instant, timeout_at};
 
 use super::failure::has_no_route;
@@ -22,8 +23,8 @@ pub(super) trait Transport {
     /// Whether the request goes straight to reqwest.
     const IS_REQWEST: bool = false;
 
-    /// Returns by the attempt's time limit.
-    async fn send(&mut self, attempt: Attempt) -> Result<Reply<Self::Value>, Failure>;
+    /// Returns by the attempt's time limit. `called` is the call's URL, and the attempt's unless a hook changed it.
+    async fn send(&mut self, attempt: Attempt, called: &Url) -> Result<Reply<Self::Value>, Failure>;
 }
 
 pub(super) struct Closure<F>(pub(super) F);
@@ -33,7 +34,7 @@ impl<T, F: Future<Output = Result<Reply<T>, Failure>>, C: FnMut(Attempt) -> F> T
 
     const SENDS_REQUEST_BODY: bool = false;
 
-    async fn send(&mut self, attempt: Attempt) -> Result<Reply<T>, Failure> {
+    async fn send(&mut self, attempt: Attempt, _: &Url) -> Result<Reply<T>, Failure> {
         in_time(attempt.until, self.0(attempt)).await
     }
 }
@@ -45,9 +46,13 @@ impl Transport for Direct<'_> {
 
     const IS_REQWEST: bool = true;
 
-    fn send(&mut self, attempt: Attempt) -> impl Future<Output = Result<Reply<Received>, Failure>> {
+    fn send(
+        &mut self,
+        attempt: Attempt,
+        called: &Url,
+    ) -> impl Future<Output = Result<Reply<Received>, Failure>> {
         let http = self.0;
-        exchange(attempt, self.1, |request| http.execute(request).map_err(Failure::of_reqwest))
+        exchange(attempt, called, self.1, |request| http.execute(request).map_err(Failure::of_reqwest))
     }
 }
 
@@ -80,14 +85,19 @@ enum Rest {
 /// Sends through `execute` and reads as much of the body as `reading` asks for.
 pub(super) async fn exchange<F>(
     mut attempt: Attempt,
+    called: &Url,
     reading: Reading,
     execute: impl FnOnce(reqwest::Request) -> F,
 ) -> Result<Reply<Received>, Failure>
 where
     F: Future<Output = Result<reqwest::Response, Failure>>,
 {
-    let (until, mut asked) = (attempt.until, attempt.request.url().clone());
-    asked.set_fragment(None);
+    let until = attempt.until;
+    let asked = if attempt.request.url() == called {
+        Cow::Borrowed(called)
+    } else {
+        Cow::Owned(attempt.request.url().clone())
+    };
     let watcher = hops::Watcher::of(&mut attempt);
     let (response, hops) = watcher.watch(pin!(timeout_at(until, execute(attempt.request)))).await;
     let mut response = match response.unwrap_or_else(|_| Err(Failure::new(FailureKind::Timeout))) {
@@ -103,13 +113,21 @@ where
         }
     };
 
-    let (status, redirected) = (response.status(), hops.redirected || *response.url() != asked);
+    let (status, redirected) =
+        (response.status(), hops.redirected || response.url().as_str() != without_fragment(&asked));
     let wants_more = |read: &[u8]| match reading {
         Reading::Whole { max_bytes } => read.len() <= max_bytes,
         Reading::Streamed => wants_more_of_error_body(status.as_u16(), read),
     };
     let mut read = Bytes::new();
-    let ended = timeout_at(until, read_while(&mut response, &mut read, wants_more)).await;
+    let ended = {
+        let mut reading = pin!(read_while(&mut response, &mut read, wants_more));
+        // A short body has come with the headers, and needs no timer.
+        match reading.as_mut().now_or_never() {
+            Some(ended) => Ok(ended),
+            None => timeout_at(until, reading).await,
+        }
+    };
     let headers = std::mem::take(response.headers_mut());
 
     let rest = match (ended, reading) {
@@ -129,6 +147,11 @@ where
             Err(Failure { never_left: false, redirected, partial, ..failure })
         }
     }
+}
+
+fn without_fragment(url: &Url) -> &str {
+    let fragment_bytes = url.fragment().map_or(0, |fragment| "#".len() + fragment.len());
+    url.as_str().get(..url.as_str().len() - fragment_bytes).unwrap_or_default()
 }
 
 /// Returns whether the body ended. One that comes in a single piece is not copied.

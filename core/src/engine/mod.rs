@@ -53,6 +53,7 @@ pub use self::step::{Answer, Attempt, Report, Request, Step};
 use self::storage::Unsaved;
 pub use self::storage::{MAX_RECORD_BYTES, Record};
 use self::swap::Swap;
+use crate::url::Location;
 use crate::{CallOptions, SetupError};
 
 /// The most that a whole body may hold, unless the app says otherwise.
@@ -163,7 +164,19 @@ impl Engine {
 
     /// Starts a call. Its deadline runs from `now`.
     pub fn begin(&self, request: &Request<'_>, options: CallOptions, now: Now) -> Result<Call, SetupError> {
-        Call::new(self.clone(), request, options, now)
+        self.begin_at(Location::parse(request.url), request, options, now)
+    }
+
+    /// For a host that has read the URL already.
+    pub(crate) fn begin_at(
+        &self,
+        location: Option<Location>,
+        request: &Request<'_>,
+        options: CallOptions,
+        now: Now,
+    ) -> Result<Call, SetupError> {
+        let location = location.ok_or_else(|| SetupError::new("url", settings::NOT_A_URL))?;
+        Call::new(self.clone(), location, request, options, now)
     }
 
     /// Whether the background loops have been given new work since this was last asked.

@@ -129,7 +129,12 @@ pub(super) fn resolve(
     options: &CallOptions,
     unix_ms: u64,
 ) -> Box<Effective> {
-    let mut policy = Box::new(Effective { values: DEFAULTS, unthrottled_attempts: 0, pool: None, min_version: None });
+    // Allocated first, so that the values are copied once.
+    let unset = Box::new_uninit();
+    let mut policy = Box::write(
+        unset,
+        Effective { values: DEFAULTS, unthrottled_attempts: 0, pool: None, min_version: None },
+    );
 
     policy.apply(&setup.policy, Layer::App, None);
     for (index, set) in live.app_rules(setup, call) {
@@ -142,13 +147,14 @@ pub(super) fn resolve(
         if policy.layer(Field::RateBurst) == Layer::Default {
             policy.set(Field::RateBurst, policy.number(Field::RateBurst), policy.layer(Field::RatePerSecond));
         }
-        let (bounds, own_min_version) = (policy.values, policy.min_version.clone());
+        let bounds = policy.values;
+        let lapses_to = held.has_lapsed(unix_ms).then(|| policy.min_version.clone());
         policy.apply(&held.document().policy, Layer::Document, Some(&bounds));
         for (index, set) in live.document_rules(call) {
             policy.apply(set, Layer::DocumentRule(index), Some(&bounds));
         }
-        if held.has_lapsed(unix_ms) {
-            policy.min_version = own_min_version;
+        if let Some(own) = lapses_to {
+            policy.min_version = own;
         }
     }
 

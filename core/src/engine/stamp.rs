@@ -23,7 +23,8 @@ pub(crate) enum Header<'a> {
 }
 
 impl Header<'_> {
-    pub(crate) const NAMES: [&'static str; 4] = ["x-tentativa", "x-teto", "x-client-version", "idempotency-key"];
+    pub(crate) const NAMES: [&'static str; 4] =
+        ["x-tentativa", "x-teto", "x-client-version", "idempotency-key"];
 
     pub(super) fn into_text(self) -> (&'static str, String) {
         let [number, dictionary, client_version, key] = Self::NAMES;

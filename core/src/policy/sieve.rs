@@ -29,7 +29,11 @@ impl Sieve {
     pub(super) fn or(self, wanted: &str) -> Self {
         // Such a value has other spellings, or stands for many.
         let is_loose = |byte| matches!(byte, b'%' | b'*' | 0x80..);
-        if wanted.is_empty() || wanted.bytes().any(is_loose) { Self::ANYTHING } else { self.with(wanted.as_bytes()) }
+        if wanted.is_empty() || wanted.bytes().any(is_loose) {
+            Self::ANYTHING
+        } else {
+            self.with(wanted.as_bytes())
+        }
     }
 
     pub(crate) fn meets(self, other: Self) -> bool {
@@ -51,8 +55,10 @@ mod tests {
 
     #[test]
     fn it_never_hides_a_match_and_hides_most_of_the_rest() {
-        let paths = ["/", "/pay", "/pay/", "pay/1", "/pay//1", "//pay", "/p%61y", "/pão/1", "/p%C3%A3o", "\\x/pay"];
-        let (hosts, names) = (["a.example.com", "A.Example.com.", "*.example.com"], ["Pão", "PÃO", "get", "GET"]);
+        let paths =
+            ["/", "/pay", "/pay/", "pay/1", "/pay//1", "//pay", "/p%61y", "/pão/1", "/p%C3%A3o", "\\x/pay"];
+        let (hosts, names) =
+            (["a.example.com", "A.Example.com.", "*.example.com"], ["Pão", "PÃO", "get", "GET"]);
         let mut conditions = vec![When::new(), When::new().priority(Priority::Normal)];
         conditions.extend(paths.map(|path| When::new().path_prefix(path).path_prefix("/other")));
         conditions.extend(hosts.map(|host| When::new().host(host)));
@@ -63,7 +69,8 @@ mod tests {
             for (method, operation) in [(name, None), ("PUT", Some(name))] {
                 let call = Target { method, location, operation, priority: Priority::Normal };
                 for when in &conditions {
-                    let (meets, matches) = (when.sieve().meets(Sieve::of_call(call)), when.matches_call(call));
+                    let (meets, matches) =
+                        (when.sieve().meets(Sieve::of_call(call)), when.matches_call(call));
                     assert!(meets || !matches, "{when:?} {call:?}");
                     (hidden, others) = (hidden + u32::from(!meets), others + u32::from(!matches));
                 }

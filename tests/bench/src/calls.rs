@@ -25,7 +25,9 @@ pub fn compare() -> Result<()> {
     let mut bare = None;
     for client in CLIENTS {
         let api = Server::new([reply.clone()]);
-        let run = |count: u32| callgrind::instructions(&["call", client, &api.url(), &config.url(), &count.to_string()]);
+        let run = |count: u32| {
+            callgrind::instructions(&["call", client, &api.url(), &config.url(), &count.to_string()])
+        };
         let [few, many] = COUNTS;
         let each = (run(many)? - run(few)?) / f64::from(many - few);
         ensure!(api.count() == (few + many) as usize, "{client} did not make one request a call");
@@ -43,7 +45,10 @@ fn ready_headers() -> HeaderMap {
         ("x-client-version", "2.3.1"),
         ("x-teto", r#"app="shop", platform="rust", sdk="0.1.0", deadline=10000, rev=1798171200000"#),
     ];
-    headers.map(|(name, value)| (HeaderName::from_static(name), HeaderValue::from_static(value))).into_iter().collect()
+    headers
+        .map(|(name, value)| (HeaderName::from_static(name), HeaderValue::from_static(value)))
+        .into_iter()
+        .collect()
 }
 
 pub async fn make(client: &str, api: &str, config_url: &str, count: u32) -> Result<()> {
@@ -51,30 +56,39 @@ pub async fn make(client: &str, api: &str, config_url: &str, count: u32) -> Resu
     match client {
         "reqwest" => {
             let http = reqwest::Client::new();
-            repeat(count, async || Ok(http.get(&url).send().await?.bytes().await?)).await
+            for _ in 0..count {
+                check(&http.get(&url).send().await?.bytes().await?)?;
+            }
         }
         "reqwest-with-headers" => {
             let http = reqwest::Client::new();
             let request = || http.get(&url).headers(headers.clone()).timeout(TIMEOUT);
-            repeat(count, async || Ok(request().send().await?.bytes().await?)).await
+            for _ in 0..count {
+                check(&request().send().await?.bytes().await?)?;
+            }
         }
         "reqwest-retry" => {
-            let retries = RetryTransientMiddleware::new_with_policy(ExponentialBackoff::builder().build_with_max_retries(3));
+            let retries = RetryTransientMiddleware::new_with_policy(
+                ExponentialBackoff::builder().build_with_max_retries(3),
+            );
             let http = reqwest_middleware::ClientBuilder::new(reqwest::Client::new()).with(retries).build();
             let request = || http.get(&url).headers(headers.clone()).timeout(TIMEOUT);
-            repeat(count, async || Ok(request().send().await?.bytes().await?)).await
+            for _ in 0..count {
+                check(&request().send().await?.bytes().await?)?;
+            }
         }
         "teto" => {
             let teto = document::client(config_url).await?;
-            repeat(count, async || Ok(teto.get(&url).send().await?.bytes().await?)).await
+            for _ in 0..count {
+                check(&teto.get(&url).send().await?.bytes().await?)?;
+            }
         }
         _ => bail!("there is no client `{client}`"),
     }
+    Ok(())
 }
 
-async fn repeat(count: u32, call: impl AsyncFn() -> Result<bytes::Bytes>) -> Result<()> {
-    for _ in 0..count {
-        ensure!(call().await? == BODY, "another body came");
-    }
+fn check(body: &[u8]) -> Result<()> {
+    ensure!(body == BODY.as_bytes(), "another body came");
     Ok(())
 }

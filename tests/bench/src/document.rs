@@ -34,7 +34,8 @@ pub fn signed(rules: usize) -> String {
     let rules: Vec<_> = (0..rules).map(rule).collect();
     let document =
         json!({ "schema": 1, "revision": REVISION, "policy": { "min_version": "2.0" }, "rules": rules });
-    let [header, payload] = [json!({ "alg": "EdDSA" }), document].map(|it| URL_SAFE_NO_PAD.encode(it.to_string()));
+    let [header, payload] =
+        [json!({ "alg": "EdDSA" }), document].map(|it| URL_SAFE_NO_PAD.encode(it.to_string()));
     let signed_part = format!("{header}.{payload}");
     let signature = URL_SAFE_NO_PAD.encode(key().sign(signed_part.as_bytes()).to_bytes());
     format!("{signed_part}.{signature}")
@@ -42,7 +43,8 @@ pub fn signed(rules: usize) -> String {
 
 /// A client that has fetched it from `config_url`.
 pub async fn client(config_url: &str) -> anyhow::Result<teto::Client> {
-    let client = teto::Client::builder("shop", "2.3.1").config_url(config_url).public_key(public_key()).build()?;
+    let client =
+        teto::Client::builder("shop", "2.3.1").config_url(config_url).public_key(public_key()).build()?;
     anyhow::ensure!(client.refresh().await? == Some(REVISION), "the document was not loaded");
     Ok(client)
 }

@@ -41,7 +41,13 @@ pub fn draw(results: &Results<'_>, file: &Path) -> Result<()> {
     let top = load.iter().flatten().map(|&(_, requests)| requests).fold(1.0, f64::max);
     panel(results, &above, load, top, ["", "requests a second"])?;
     let success = lines(results, |window, _| window.success_percent());
-    panel(results, &below, success, 100.0, ["seconds since the fault (shaded) began", "% of calls that succeed"])?;
+    panel(
+        results,
+        &below,
+        success,
+        100.0,
+        ["seconds since the fault (shaded) began", "% of calls that succeed"],
+    )?;
     Ok(page.present()?)
 }
 

@@ -20,8 +20,9 @@ impl ConfigHost {
 
         let expires_at = humantime::format_rfc3339(UNIX_EPOCH + Duration::from_millis(unix_ms) + A_DAY);
         let mut throttles = document["throttles"].as_array().cloned().unwrap_or_default();
-        throttles
-            .push(json!({ "id": "switch", "limit": { "max_attempts": 1 }, "expires_at": expires_at.to_string() }));
+        throttles.push(
+            json!({ "id": "switch", "limit": { "max_attempts": 1 }, "expires_at": expires_at.to_string() }),
+        );
         (document["revision"], document["throttles"]) = (2.into(), throttles.into());
         Self { usual, switched: document.to_string(), switch_at }
     }

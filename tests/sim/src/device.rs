@@ -57,7 +57,8 @@ impl Device {
                 };
                 let (etag, document) = host.current(self.clock.now() + ONE_WAY_MS);
                 sleep(2 * ONE_WAY_MS).await;
-                let (status, body) = if fetch.etag.as_deref() == Some(etag) { (304, "") } else { (200, document) };
+                let (status, body) =
+                    if fetch.etag.as_deref() == Some(etag) { (304, "") } else { (200, document) };
                 let headers = |name: &str| (name == "etag").then(|| etag.to_owned());
                 self.engine.fetched(&Answer::new(status, &headers, body.as_bytes()), self.now());
                 self.fetch_ended.notify_waiters();

@@ -47,7 +47,8 @@ impl Figure {
             Self::Amplification => Some(during.requests as f64 / during.calls as f64),
             Self::Recovery => {
                 let after = record.between(story.outage.ends(), story.ends());
-                let is_unhealthy = |window: Tally| window.success_percent().is_some_and(|it| it < HEALTHY_PERCENT);
+                let is_unhealthy =
+                    |window: Tally| window.success_percent().is_some_and(|it| it < HEALTHY_PERCENT);
                 Some(seconds_until_no_more(after, story.fleet.window_ms, is_unhealthy))
             }
             Self::RetriesStop => {

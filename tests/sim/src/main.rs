@@ -50,7 +50,11 @@ fn simulate(options: &Options) -> Result<()> {
         for target in scenario.targets.iter().filter(|&&target| !results.meets(target)) {
             let (figure, row) = (target.figure(), &results.rows[0]);
             let found = table::range(&results, row, figure);
-            misses.push(format!("{}: {} is {found}, and should be {target}", scenario.name, figure.heading()));
+            misses.push(format!(
+                "{}: {} is {found}, and should be {target}",
+                scenario.name,
+                figure.heading()
+            ));
         }
     }
 

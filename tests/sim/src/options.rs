@@ -68,10 +68,15 @@ impl Options {
     }
 
     pub fn scenarios(&self) -> Result<Vec<Scenario>> {
-        let (mut scenarios, wanted) = (scenarios::all(), Vec::from_iter(self.words.iter().filter(|it| !is_file(it))));
+        let (mut scenarios, wanted) =
+            (scenarios::all(), Vec::from_iter(self.words.iter().filter(|it| !is_file(it))));
         let names: Vec<_> = scenarios.iter().map(|scenario| scenario.name).collect();
         for name in &wanted {
-            ensure!(names.contains(&name.as_str()), "there is no scenario `{name}`; choose from {}", names.join(", "));
+            ensure!(
+                names.contains(&name.as_str()),
+                "there is no scenario `{name}`; choose from {}",
+                names.join(", ")
+            );
         }
         scenarios.retain(|scenario| match wanted.is_empty() {
             true => scenario.is_quick || !self.quick,
@@ -84,7 +89,8 @@ impl Options {
     }
 
     pub fn subject(&self) -> Result<Subject> {
-        let mut files = self.words.iter().filter(|word| is_file(word)).map(PathBuf::from).chain(self.policy.clone());
+        let mut files =
+            self.words.iter().filter(|word| is_file(word)).map(PathBuf::from).chain(self.policy.clone());
         let document = match files.next() {
             Some(file) => teto_config::document_in(&file)?,
             None => json!({ "schema": 1 }),

@@ -87,7 +87,9 @@ impl Peer {
             }
             let wait_ms = self.wait_ms(number);
             number += 1;
-            if number >= self.rules.attempts || api.clock.now() + wait_ms >= deadline.min(self.stops_retrying_at) {
+            if number >= self.rules.attempts
+                || api.clock.now() + wait_ms >= deadline.min(self.stops_retrying_at)
+            {
                 return Ok(false);
             }
             paid = self.pay(response.is_none());

@@ -64,7 +64,8 @@ impl Record {
         if let Some(second) = self.at(began) {
             second.succeeded += u64::from(succeeded);
             self.running -= 1;
-            self.done_in_three_seconds += u64::from(succeeded && began >= WARM_UP_MS && now <= WARM_UP_MS + 3 * SECOND);
+            self.done_in_three_seconds +=
+                u64::from(succeeded && began >= WARM_UP_MS && now <= WARM_UP_MS + 3 * SECOND);
         }
     }
 

@@ -28,7 +28,8 @@ pub struct Row<'a> {
 
 impl<'a> Results<'a> {
     pub fn of(scenario: &'a Scenario, subject: &Subject, seeds: &[u64]) -> Result<Self> {
-        let runs = scenario.contenders.iter().flat_map(|contender| seeds.iter().map(move |&seed| (contender, seed)));
+        let runs =
+            scenario.contenders.iter().flat_map(|contender| seeds.iter().map(move |&seed| (contender, seed)));
         let timed = in_parallel(runs.collect(), |(contender, seed)| {
             let began = Instant::now();
             Ok((run(&scenario.story, contender, subject, seed)?, began.elapsed()))
@@ -38,13 +39,19 @@ impl<'a> Results<'a> {
             records: runs.iter().map(|(record, _)| record.clone()).collect(),
             took: runs.iter().map(|(_, took)| *took).max().unwrap_or_default(),
         };
-        Ok(Self { scenario, rows: scenario.contenders.iter().zip(timed.chunks(seeds.len())).map(row).collect() })
+        Ok(Self {
+            scenario,
+            rows: scenario.contenders.iter().zip(timed.chunks(seeds.len())).map(row).collect(),
+        })
     }
 
     /// The least and the most over the seeds.
     pub fn range(&self, row: &Row<'_>, figure: Figure) -> Option<(f64, f64)> {
-        let values = row.records.iter().filter_map(|record| figure.of(record, &self.scenario.story, row.contender));
-        values.map(|value| (value, value)).reduce(|(least, most), (value, _)| (least.min(value), most.max(value)))
+        let values =
+            row.records.iter().filter_map(|record| figure.of(record, &self.scenario.story, row.contender));
+        values
+            .map(|value| (value, value))
+            .reduce(|(least, most), (value, _)| (least.min(value), most.max(value)))
     }
 
     /// With every seed.

@@ -76,7 +76,14 @@ fn start_clients(
     let switch_at = contender.switch_after_ms.map(|ms| WARM_UP_MS + ms);
     match contender.client {
         ClientKind::Peer(rules) => Ok((0..count)
-            .map(|_| Client::Peer(Peer::new(rules, timeout_ms, switch_at, Xoshiro256PlusPlus::from_rng(&mut random))))
+            .map(|_| {
+                Client::Peer(Peer::new(
+                    rules,
+                    timeout_ms,
+                    switch_at,
+                    Xoshiro256PlusPlus::from_rng(&mut random),
+                ))
+            })
             .collect()),
         ClientKind::Teto(policy) => {
             let mut settings = subject.settings.clone();
@@ -85,7 +92,9 @@ fn start_clients(
             let start = |_| {
                 let engine = Engine::new(settings.clone(), random.random())?;
                 let device = Rc::new(Device::new(engine, clock, subject.unix_ms));
-                spawn_local(device.clone().keep_fetching(host.clone(), random.random_range(0..WARM_UP_MS - SECOND)));
+                spawn_local(
+                    device.clone().keep_fetching(host.clone(), random.random_range(0..WARM_UP_MS - SECOND)),
+                );
                 Ok(Client::Teto(device))
             };
             (0..count).map(start).collect()

@@ -70,7 +70,8 @@ const AWS_LIKE: Contender = peer(
         poll_ms: None,
     },
 );
-const NO_JITTER: Contender = peer("no jitter", Rules { wait: Wait::Doubling { base_ms: 500 }, ..FOUR_ATTEMPTS });
+const NO_JITTER: Contender =
+    peer("no jitter", Rules { wait: Wait::Doubling { base_ms: 500 }, ..FOUR_ATTEMPTS });
 const FIXED: Contender =
     peer("fixed 2 s x 3", Rules { deadline_ms: None, wait: Wait::Fixed(2 * SECOND), ..FOUR_ATTEMPTS });
 const POLLING: Contender = peer("polling every 5 min", Rules { poll_ms: Some(5 * MINUTE), ..FOUR_ATTEMPTS });
@@ -166,7 +167,10 @@ pub fn all() -> Vec<Scenario> {
             title: "busy clients, 10% of attempts refused for 60 s",
             story: story(briefly(BUSY), Fault::Blip(0.1), MINUTE),
             contenders: with_the_usual_peers(&[TETO]),
-            targets: vec![Target::AtLeast(Figure::Success, 99.5), Target::AtMost(Figure::Amplification, 1.15)],
+            targets: vec![
+                Target::AtLeast(Figure::Success, 99.5),
+                Target::AtMost(Figure::Amplification, 1.15),
+            ],
             is_quick: true,
         },
         Scenario {
@@ -209,7 +213,10 @@ pub fn all() -> Vec<Scenario> {
             name: "wide-blip",
             title: "busy clients, 20% of attempts refused for 60 s",
             story: story(briefly(BUSY), Fault::Blip(0.2), MINUTE),
-            contenders: with_the_usual_peers(&[TETO, teto("Teto, breaker", r#"{"breaker": {"enabled": true}}"#)]),
+            contenders: with_the_usual_peers(&[
+                TETO,
+                teto("Teto, breaker", r#"{"breaker": {"enabled": true}}"#),
+            ]),
             targets: vec![],
             is_quick: false,
         },

@@ -27,7 +27,9 @@ pub fn scaling() -> Result<Vec<Measure>> {
         ("queued", "calls queued for a slot"),
         ("paced", "calls waiting for a rate limit"),
     ];
-    let times = |(key, what)| Ok(Measure::at_most(format!("scaling: cost of ten times the {what}"), figures.get(key)?, 10.0));
+    let times = |(key, what)| {
+        Ok(Measure::at_most(format!("scaling: cost of ten times the {what}"), figures.get(key)?, 10.0))
+    };
     kinds.into_iter().map(times).collect()
 }
 

@@ -24,7 +24,6 @@ use super::config::{Gate, Live};
 use super::pool::Hold;
 use super::repeats::{GaveUp, Identity, Lineage};
 use super::resolve::{Effective, resolve};
-use super::settings::NOT_A_URL;
 use super::stamp::{Dictionary, Header};
 use super::storage::Kind;
 use super::{Attempt, Engine, Now, Report, Request, State, Step, stamp};
@@ -108,11 +107,11 @@ enum Decision {
 impl Call {
     pub(super) fn new(
         engine: Engine,
+        location: Location,
         request: &Request<'_>,
         mut options: CallOptions,
         now: Now,
     ) -> Result<Self, SetupError> {
-        let location = Location::parse(request.url).ok_or_else(|| SetupError::new("url", NOT_A_URL))?;
         if options.max_attempts == Some(0) {
             return Err(SetupError::new("max_attempts", Problem::NoAttempts));
         }
@@ -384,7 +383,13 @@ impl Call {
         (self.gate, self.paid_by) = (None, None);
         self.share_count(context);
         let connect_timeout_ms = context.policy.whole(Field::ConnectTimeout).min(timeout_ms);
-        Attempt { number, headers: Vec::new(), timeout_ms, connect_timeout_ms, revision: context.live.revision() }
+        Attempt {
+            number,
+            headers: Vec::new(),
+            timeout_ms,
+            connect_timeout_ms,
+            revision: context.live.revision(),
+        }
     }
 
     pub(crate) fn stamp(&self, attempt: &Attempt, set: &mut dyn FnMut(Header<'_>)) {
@@ -392,7 +397,12 @@ impl Call {
         if self.governed && setup.stamps(self.info.location()) {
             set(Header::Number(attempt.number));
             let (timeout_ms, revision) = (attempt.timeout_ms, attempt.revision);
-            set(Header::Dictionary(Dictionary { stamp: &setup.stamp, call: self.target(), timeout_ms, revision }));
+            set(Header::Dictionary(Dictionary {
+                stamp: &setup.stamp,
+                call: self.target(),
+                timeout_ms,
+                revision,
+            }));
             if !self.has_own_version {
                 set(Header::ClientVersion(&setup.stamp.client_version));
             }

@@ -54,7 +54,8 @@ impl Line {
     /// Keeps the waiter's place, and returns when it is to look again. `None` if the line is full.
     pub(super) fn keep(&mut self, mut waiter: Waiter, now_ms: u64) -> Option<u64> {
         waiter.wakes_at = waiter.wakes_at.min(now_ms.saturating_add(LONGEST_SLEEP_MS));
-        self.highest_limit = if self.len() == 0 { waiter.limit } else { self.highest_limit.max(waiter.limit) };
+        self.highest_limit =
+            if self.len() == 0 { waiter.limit } else { self.highest_limit.max(waiter.limit) };
         self.all_present_until = self.all_present_until.min(waiter.present_until());
         if let Some(place) = self.find(waiter.ticket).ok().and_then(|index| self.waiters.get_mut(index)) {
             *place = waiter;
@@ -86,7 +87,11 @@ impl Line {
     /// For a line whose waiters have no limits of their own.
     pub(super) fn place(&mut self, ticket: u64, now_ms: u64) -> u64 {
         let (Ok(place) | Err(place)) = self.find(ticket);
-        if self.are_all_present(now_ms) { place as u64 } else { self.count_ahead(ticket, 0, u64::MAX, now_ms) }
+        if self.are_all_present(now_ms) {
+            place as u64
+        } else {
+            self.count_ahead(ticket, 0, u64::MAX, now_ms)
+        }
     }
 
     /// `taken`, plus one for each waiter before `ticket` whose own limit lets it go. It stops at `enough`.
