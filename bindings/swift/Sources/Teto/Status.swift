@@ -54,24 +54,6 @@ public struct BreakerState: RawRepresentable, Hashable, Sendable, CustomStringCo
     public var description: String { rawValue }
 }
 
-/// The policy that a call would get.
-public struct Explanation: Hashable, Sendable, CustomStringConvertible {
-    /// One policy value.
-    public struct Setting: Hashable, Sendable {
-        /// As in the config document, such as `max_attempts`.
-        public let name: String
-        public let value: String
-        /// The layer that set it.
-        public let source: String
-    }
-
-    /// The revision in force, if the document has one.
-    public let revision: Int64?
-    public let settings: [Setting]
-    /// The whole, as a table.
-    public let description: String
-}
-
 extension Status {
     init(_ status: TetoFFI.Status) {
         revision = status.revision
@@ -91,13 +73,5 @@ extension Status {
 
     init(unreadable error: any Error) {
         self.init(revision: nil, age: nil, lastError: "\(error)", throttles: [], pools: [])
-    }
-}
-
-extension Explanation {
-    init(_ explanation: TetoFFI.Explanation) {
-        revision = explanation.revision
-        settings = explanation.settings.map { Setting(name: $0.name, value: $0.value, source: $0.source) }
-        description = explanation.text
     }
 }
