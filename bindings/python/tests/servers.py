@@ -24,6 +24,13 @@ def eventually(holds):
         time.sleep(0.01)
 
 
+def finish(process):
+    """What it printed. It must end by itself, well, and with nothing on standard error."""
+    printed, complaints = process.communicate(timeout=PATIENCE)
+    assert (complaints, process.returncode) == ("", 0)
+    return printed.strip()
+
+
 class Scripted:
     """The workspace's scripted server. `tests/README.md` describes its replies."""
 

@@ -1,7 +1,6 @@
 """A forked child follows the config and has jitter of its own. Each program forks in a process of its own."""
 
-from servers import eventually
-from test_process import finish
+from servers import eventually, finish
 
 START = """
     import multiprocessing, os, signal, sys, threading, time, teto

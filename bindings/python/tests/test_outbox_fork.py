@@ -2,9 +2,8 @@
 
 import threading
 
-from servers import PATIENCE, answering, raw, read_head
+from servers import PATIENCE, answering, finish, raw, read_head
 from test_fork import START
-from test_process import finish
 
 OPEN = """
     import requests, teto.requests

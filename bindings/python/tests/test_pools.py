@@ -8,9 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import anyio
 import pytest
-from servers import PATIENCE, eventually
+from servers import PATIENCE, eventually, finish
 from test_fork import START
-from test_process import finish
 
 import teto
 from teto import BreakerState, PoolStatus, StopReason

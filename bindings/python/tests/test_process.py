@@ -6,7 +6,7 @@ import threading
 import time
 
 import pytest
-from servers import PATIENCE, eventually
+from servers import eventually, finish
 
 import teto
 
@@ -20,13 +20,6 @@ SPEND_THE_BUDGET = """
         print(client.run("GET", "http://127.0.0.1/", lambda _: teto.Reply(503, None))[1].attempts)
         return client
 """
-
-
-def finish(process):
-    """What it printed. It must end by itself, well, and with nothing on standard error."""
-    printed, complaints = process.communicate(timeout=PATIENCE)
-    assert (complaints, process.returncode) == ("", 0)
-    return printed.strip()
 
 
 def test_importing_needs_no_other_package(python):
