@@ -1,8 +1,15 @@
 """The library follows redirects above the transport, and the hops must still add up to one call."""
 
+import io
+
+import httpx
 import pytest
+import requests
+import urllib3
 
 import teto
+import teto.httpx
+import teto.requests
 from teto import StopReason
 
 
@@ -83,3 +90,35 @@ def test_a_redirect_that_the_classifier_disliked_is_still_part_of_its_call(api, 
     client = make_client(classifier=lambda _: teto.Verdict.RETRY)
     connect(client, sign=lambda request: request.headers.update({"x-signature": "secret"})).call(api.url)
     assert (config.header("x-tentativa"), config.header("x-signature")) == (["3"], [None])
+
+
+class Follower(httpx.BaseTransport, requests.adapters.BaseAdapter):
+    """Has followed a redirect by itself, and was then turned away."""
+
+    def handle_request(self, request):
+        return httpx.Response(429, stream=httpx.ByteStream(b"later"), history=[httpx.Response(303)])
+
+    def send(self, request, **_):
+        hop, response = requests.Response(), requests.Response()
+        hop.status_code, response.status_code, response.history = 303, 429, [hop]
+        response.raw = urllib3.HTTPResponse(io.BytesIO(b"later"), preload_content=False)
+        return response
+
+
+@pytest.mark.parametrize("over", ["httpx", "requests"])
+@pytest.mark.parametrize(
+    ("streamed", "max_body_bytes"), [(False, 99), (True, 99), (False, 1)], ids=["whole", "streamed", "cut"]
+)
+def test_a_write_is_not_sent_again_on_the_word_of_a_hop_below(make_client, over, streamed, max_body_bytes):
+    client = make_client(max_body_bytes=max_body_bytes, classifier=lambda _: teto.Verdict.RETRY)
+    if over == "httpx":
+        http = httpx.Client(transport=teto.httpx.Transport(client, Follower()))
+    else:
+        http = requests.Session()
+        http.mount("http://", teto.requests.Adapter(client, Follower()))
+    try:
+        with teto.Options(streamed=streamed):
+            result = http.post("http://127.0.0.1/pay")
+    except teto.CallError as error:
+        result = error
+    assert str(teto.outcome(result)) == "unsafe_to_retry after 1 attempt"

@@ -6,11 +6,11 @@ import math
 import os
 from collections.abc import Callable
 from dataclasses import replace
-from time import monotonic
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from . import _crossings, events
 from ._attempts import AttemptResult, Failure, Reply, Verdict
+from ._clock import now
 from ._errors import NoSuchCallFault, SetupError, SetupFault
 from ._exchange import LIMITS, Described, Stamps
 from ._limit import Limit
@@ -76,7 +76,7 @@ class Call(Generic[T]):
         head = f"{self._method}\n{self._url}\n".encode(errors="replace") + header_lines
         self.runtime.loops.cancel_stranded()
         self.runtime.wakeups.add(self.sleeper)
-        self._began = monotonic()
+        self._began = now()
         try:
             turn = _crossings.begin(self._engine, self._id, head, replayable, self.options._packed)
         except SetupFault as fault:
@@ -95,7 +95,7 @@ class Call(Generic[T]):
         return self._take(self._engine.identify(self._id, digest))
 
     def time_left(self, wait: Wait) -> float:
-        return max(0, self._asked_at + wait.ms / 1000 - monotonic())
+        return max(0, self._asked_at + wait.ms / 1000 - now())
 
     def plan(self, send: Send) -> tuple[int, Stamps, Limit]:
         """The attempt's number, headers and limit."""
@@ -181,13 +181,13 @@ class Call(Generic[T]):
             attempts=self.outcome.attempts,
             number=number if after is None else after.number + number,
             own_number=number,
-            spent=monotonic() - self._began,
+            spent=now() - self._began,
             attempt_left=limit.left(),
             generated_key=stamps.get("idempotency-key"),
         )
 
     def _take(self, turn: ffi.Turn) -> ffi.Step | None:
-        self._asked_at = monotonic()
+        self._asked_at = now()
         step: ffi.Step | None = turn.step
         if isinstance(step, ffi.UniffiEnumVariantStepStop):
             self._stop(step.outcome)

@@ -4,10 +4,10 @@ import contextlib
 import os
 import threading
 from collections.abc import Callable, Iterator
-from time import monotonic
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from . import _inherited_locks
+from ._clock import now
 from ._delivery import Delivery
 from ._errors import OutboxClosedError, OutboxError, outbox_errors
 from ._items import OutboxItem, OutboxStatus, Queued, read_item
@@ -59,7 +59,7 @@ class Couriers(Generic[S]):
         if (courier := self._by_process.get(os.getpid())) is not None:
             courier.stop()
             if wait:
-                courier.join(monotonic() + CLOSE_OUTBOX_SECONDS)
+                courier.join(now() + CLOSE_OUTBOX_SECONDS)
 
 
 class Courier(Generic[S]):
@@ -124,7 +124,7 @@ class Courier(Generic[S]):
 
     def join(self, until: float) -> None:
         if (thread := self._thread) is not None and thread is not threading.current_thread():
-            thread.join(max(0, until - monotonic()))
+            thread.join(max(0, until - now()))
 
     def _ask(self, question: Callable[[ffi.Outbox], T]) -> T:
         self.open()
@@ -172,8 +172,8 @@ class Courier(Generic[S]):
         if delivery.is_done or not self._is_at_home():
             return
         delivery.cancel()
-        until = monotonic() + _UNWIND_SECONDS
-        while not delivery.is_done and (left := until - monotonic()) > 0:
+        until = now() + _UNWIND_SECONDS
+        while not delivery.is_done and (left := until - now()) > 0:
             self._sleeper.sleep(left)
         # The first one misses a call that was talking to the engine at that moment.
         delivery.cancel()

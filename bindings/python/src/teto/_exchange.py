@@ -1,10 +1,10 @@
 """What an HTTP stack must do for a call."""
 
 from collections.abc import Callable, Iterable, Mapping
-from time import monotonic
 from typing import Any, Protocol, TypeVar
 
 from ._attempts import Failure, Reply
+from ._clock import now
 from ._limit import Limit
 from ._native import teto_ffi as ffi
 
@@ -58,12 +58,13 @@ class AsyncExchange(Described, Protocol[T]):
 
 
 def drain_limit(attempt: Limit) -> Limit:
-    return Limit(min(attempt.until, monotonic() + _DRAIN_SECONDS), 0)
+    return Limit(min(attempt.until, now() + _DRAIN_SECONDS), 0)
 
 
-def was_redirected(response: Any) -> bool:
-    """Whether the transport under Teto's followed a redirect by itself. Both stacks keep a `history`."""
-    return bool(response.history) and any(300 <= hop.status_code < 400 for hop in response.history)
+def reply_of(response: Any, value: T, body: bytes) -> Reply[T]:
+    """For either stack. Its `history` says whether the transport under Teto's followed a redirect."""
+    redirected = bool(response.history) and any(300 <= hop.status_code < 400 for hop in response.history)
+    return Reply(response.status_code, value, headers=response.headers, body=body, redirected=redirected)
 
 
 def wants_more_of_error(status: int, size: int, decoded: Callable[[], bytes]) -> bool:

@@ -11,9 +11,9 @@ import threading
 import urllib.error
 import urllib.request
 from collections.abc import Iterable
-from time import monotonic
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
+from ._clock import now
 from ._connections import limited
 from ._exchange import header_lines
 from ._limit import Limit, current
@@ -55,7 +55,7 @@ class Fetcher:
         results: queue.Queue[_Answer | Exception] = queue.Queue()
 
         def work() -> None:
-            current.set(Limit(monotonic() + timeout, timeout))
+            current.set(Limit(now() + timeout, timeout))
             try:
                 results.put(self._follow(engine, fetch))
             except Exception as error:

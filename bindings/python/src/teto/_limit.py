@@ -7,7 +7,8 @@ cannot hold a call. Outside an attempt there is no limit, which leaves a streame
 import contextlib
 import socket
 from contextvars import ContextVar
-from time import monotonic
+
+from ._clock import now
 
 # Connecting gives up just ahead of the attempt, because only its own error proves that nothing was sent.
 HEAD_START = 0.01
@@ -26,7 +27,7 @@ class Limit:
         """The last that a blocking attempt used."""
 
     def left(self) -> float:
-        return self.until - monotonic()
+        return self.until - now()
 
     def hang_up(self) -> None:
         """Ends a read or a write that another thread is blocked in."""
@@ -37,7 +38,7 @@ class Limit:
 
     def cut(self, timeout: float | None, head_start: float = 0) -> float:
         """The app's own timeout, or the time that is left if that is less."""
-        left = self.until - monotonic() - head_start
+        left = self.until - now() - head_start
         if left < _INSTANT:
             left = _INSTANT
         return left if timeout is None or left < timeout else timeout
@@ -55,7 +56,7 @@ def socket_timeout(own: float | None, expired: type[Exception], sock: socket.soc
     if limit is None:
         return own
     limit.sock = sock
-    left = limit.until - monotonic()
+    left = limit.until - now()
     if left <= 0:
         raise expired("timed out")
     return left if own is None or left < own else own

@@ -4,9 +4,9 @@ import math
 import os
 import weakref
 from collections.abc import Callable, Iterable
-from time import monotonic
 from typing import TYPE_CHECKING, NoReturn
 
+from ._clock import now
 from ._courier import Couriers
 from ._items import OutboxItem, OutboxStatus, Queued
 from ._senders import ThreadSender
@@ -62,11 +62,11 @@ class Outbox:
         Raises:
             OutboxError: If a delivery's own hook or listener calls it.
         """
-        until = math.inf if timeout is None else monotonic() + number("timeout", timeout)
+        until = math.inf if timeout is None else now() + number("timeout", timeout)
         courier = self._couriers.here()
         courier.open()
         with courier.flushing() as (has_ended, sleeper):
-            while not has_ended() and (left := until - monotonic()) > 0:
+            while not has_ended() and (left := until - now()) > 0:
                 sleeper.sleep(min(left, LOOK_AGAIN))
         return courier.status()
 

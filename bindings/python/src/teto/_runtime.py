@@ -8,9 +8,9 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterable
-from time import monotonic
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from ._clock import now
 from ._fetch import Fetcher
 from ._loops import Loops
 from ._native import teto_ffi as ffi
@@ -91,7 +91,7 @@ class Runtime:
             for child in self._children.copy().values():
                 child.close(wait=wait)
             return
-        couriers, until = self.couriers.copy(), monotonic() + CLOSE_OUTBOX_SECONDS
+        couriers, until = self.couriers.copy(), now() + CLOSE_OUTBOX_SECONDS
         for courier in couriers:
             courier.stop()
         for courier in couriers if wait else ():

@@ -10,7 +10,7 @@ from .._attempts import Failure, Reply
 from .._call import Call
 from .._causes import failure
 from .._client import Client
-from .._exchange import LIMITS, Stamps, wants_more_of_error, was_redirected
+from .._exchange import LIMITS, Stamps, reply_of, wants_more_of_error
 from .._limit import HEAD_START, Limit
 from .._options import in_force
 from .._outcome import FailureKind
@@ -92,22 +92,18 @@ class BaseExchange:
     def result(self, download: Download | None) -> Reply[httpx.Response] | Failure:
         """`download` is None if the app's transport has read the body itself."""
         response = self._response
-        status, headers = response.status_code, response.headers
         if download is None:
-            return Reply(
-                status, response, headers=headers, body=response.content, redirected=was_redirected(response)
-            )
+            return reply_of(response, response, response.content)
         if not self._whole:
             body = self._decode(download, LIMITS.peek_bytes)[0]
         else:
             body, undecodable = self._decode(download, self.max_bytes)
             if download.size > self.max_bytes or len(body) > self.max_bytes:
-                partial = Reply(status, None, headers=headers, body=body)
-                return failure(FailureKind.TOO_LARGE, None, partial=partial)
+                return failure(FailureKind.TOO_LARGE, None, partial=reply_of(response, None, body))
             if (error := download.error or undecodable) is not None:
-                return failure_of(error, Reply(status, None, headers=headers, body=body))
+                return failure_of(error, reply_of(response, None, body))
         response.stream = download.for_caller()
-        return Reply(status, response, headers=headers, body=body, redirected=was_redirected(response))
+        return reply_of(response, response, body)
 
     def adopt(self, substitute: object) -> httpx.Response:
         response = own_copy(substitute, httpx.Response)

@@ -11,7 +11,7 @@ from .._attempts import Failure, Reply
 from .._call import Call
 from .._causes import failure
 from .._client import Client
-from .._exchange import Stamps, drain_limit, header_lines, wants_more_of_error, was_redirected
+from .._exchange import Stamps, drain_limit, header_lines, reply_of, wants_more_of_error
 from .._files import rewinder
 from .._limit import Limit, current
 from .._options import NO_OPTIONS, in_force
@@ -151,10 +151,9 @@ class Exchange:
         body = b"".join(chunks)
         if kind is None and error is None:
             response._content, self._response = body, None
-            status, redirected = response.status_code, was_redirected(response)
-            return Reply(status, response, headers=response.headers, body=body, redirected=redirected)
+            return reply_of(response, response, body)
         self.abandon()
-        partial = Reply(response.status_code, None, headers=response.headers, body=body)
+        partial = reply_of(response, None, body)
         if error is not None:
             return failure_of(error, self._request.url or "", partial=partial)
         return failure(kind or FailureKind.NETWORK, None, partial=partial)
@@ -164,7 +163,7 @@ class Exchange:
         if status >= 400 and (download := self._read_ahead(response)) is not None:
             download.fill(lambda: wants_more_of_error(status, download.size, download.decoded))
             body = download.decoded()
-        return Reply(status, response, headers=response.headers, body=body)
+        return reply_of(response, response, body)
 
     def _read_ahead(self, response: requests.Response) -> Download | None:
         if self._download is None and isinstance(response.raw, urllib3.HTTPResponse):
