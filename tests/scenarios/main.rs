@@ -1,7 +1,6 @@
 //! Runs the scenario files beside it against one runtime's driver: `TETO_RUNTIME`, or else `rust`.
 //! `tests/README.md` describes the format.
 
-mod driver;
 mod outbox;
 mod outbox_processes;
 mod untrusted;
@@ -12,9 +11,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
-use teto_tests::{ClosedPort, Received, Reply, Server, eventually, in_an_hour};
+use teto_tests::{ClosedPort, Driver, Received, Reply, Server, eventually, in_an_hour, runtime};
 
-use crate::driver::Driver;
+const RUST_DRIVER: &str = env!("CARGO_BIN_EXE_teto-driver");
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -117,7 +116,7 @@ impl Stage {
                 open["policy"][name] = short.into();
             }
         }
-        let mut driver = Driver::start(&self.runtime)?;
+        let mut driver = Driver::start(&self.runtime, RUST_DRIVER, &[])?;
         let answer = driver.ask("open", open)?;
         ensure!(answer.get("error").is_none(), "open failed: {answer}");
         Ok(driver)
@@ -238,7 +237,7 @@ impl Expect {
 }
 
 fn run_file(text: &str) {
-    let runtime = driver::runtime();
+    let runtime = runtime();
     let file: Value = toml::from_str(text).unwrap();
     let scenarios = File::deserialize(&file).unwrap().scenario;
     let failures: Vec<_> = (scenarios.iter().zip(file["scenario"].as_array().unwrap()))

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use teto_tests::{Fault, Reply, Server, eventually, in_an_hour};
+use teto_tests::{Driver, Fault, Reply, Server, eventually, in_an_hour, runtime};
 
-use crate::driver::{Driver, runtime};
+use crate::RUST_DRIVER;
 
 const AN_HOUR_MS: u64 = 3_600_000;
 
@@ -43,7 +43,7 @@ impl Device {
             "app": "till", "version": "4.2.0", "config_url": self.config.url(), "state_dir": self.state.path(),
             "policy": { "outbox": outbox }, "outbox": true, "token": token,
         });
-        let mut app = App { device: self, driver: Driver::start(&runtime()).unwrap() };
+        let mut app = App { device: self, driver: Driver::start(&runtime(), RUST_DRIVER, &[]).unwrap() };
         app.ask("open", open);
         app
     }

@@ -6,9 +6,8 @@ use std::time::Duration;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use serde_json::json;
-use teto_tests::{Reply, eventually};
+use teto_tests::{Reply, eventually, runtime};
 
-use crate::driver::runtime;
 use crate::outbox::{Device, eager};
 
 #[test]

@@ -1,5 +1,6 @@
 //! Parts that several test suites share.
 
+mod driver;
 mod server;
 
 /// Compiles the code in the manual.
@@ -10,6 +11,7 @@ struct Manual;
 
 use std::time::{Duration, Instant, SystemTime};
 
+pub use crate::driver::{Driver, runtime};
 pub use crate::server::{ClosedPort, Fault, Received, Reply, Server};
 
 /// Waits for something that another thread or process is about to do. The limit only ends a broken test.

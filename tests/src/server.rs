@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -47,6 +47,19 @@ pub enum Fault {
     DripBody,
 }
 
+impl Fault {
+    pub const ALL: [Self; 8] = [
+        Self::Reset,
+        Self::Silence,
+        Self::CutBody,
+        Self::StalledBody,
+        Self::SlowBody,
+        Self::CloseAfter,
+        Self::Drip,
+        Self::DripBody,
+    ];
+}
+
 impl Reply {
     pub fn status(status: u16) -> Self {
         Self { status: Some(status), ..Self::default() }
@@ -76,12 +89,28 @@ pub struct Received {
     pub body: Vec<u8>,
 }
 
+impl Received {
+    fn is_preflight(&self) -> bool {
+        self.headers.contains_key("access-control-request-method")
+    }
+}
+
 #[derive(Default)]
 struct Stage {
     script: VecDeque<Reply>,
     received: Vec<Received>,
     closed: bool,
 }
+
+impl Stage {
+    fn take(&mut self, request: Received) -> Reply {
+        self.received.push(request);
+        if self.script.len() > 1 { self.script.pop_front() } else { self.script.front().cloned() }
+            .unwrap_or_default()
+    }
+}
+
+type Responder = Arc<dyn Fn(Received) -> Reply + Send + Sync>;
 
 pub struct Server {
     address: SocketAddr,
@@ -90,14 +119,25 @@ pub struct Server {
 
 impl Server {
     pub fn new(script: impl IntoIterator<Item = Reply>) -> Self {
+        let server = Self::listen(None);
+        server.play(script);
+        server
+    }
+
+    /// A server with no script, which records nothing and so can run for any length of time.
+    /// `respond` is also shown a request that crosses a `CloseAfter`, though that one gets no answer.
+    pub fn answering(respond: impl Fn(Received) -> Reply + Send + Sync + 'static) -> Self {
+        Self::listen(Some(Arc::new(respond)))
+    }
+
+    fn listen(responder: Option<Responder>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").expect("a free port");
         let server = Self { address: listener.local_addr().expect("an address"), stage: Arc::default() };
-        server.play(script);
         let stage = server.stage.clone();
         thread::spawn(move || {
             for stream in listener.incoming().flatten().take_while(|_| !stage.lock().unwrap().closed) {
-                let stage = stage.clone();
-                thread::spawn(move || converse(&stream, &stage));
+                let (stage, responder) = (stage.clone(), responder.clone());
+                thread::spawn(move || converse(&stream, &stage, responder));
             }
         });
         server
@@ -133,22 +173,20 @@ impl Drop for Server {
     }
 }
 
-fn converse(mut stream: &TcpStream, stage: &Mutex<Stage>) -> io::Result<()> {
+fn converse(mut stream: &TcpStream, stage: &Mutex<Stage>, responder: Option<Responder>) -> io::Result<()> {
     stream.set_nodelay(true)?;
     let mut input = BufReader::new(stream);
     loop {
         let request = read_request(&mut input)?;
         let (wants_body, from_a_page) = (request.method != "HEAD", request.headers.contains_key("origin"));
-        if request.headers.contains_key("access-control-request-method") {
+        if request.is_preflight() {
             stream.write_all(&encode(&allow_anything(&request), false))?;
             continue;
         }
-        let reply = {
-            let mut stage = stage.lock().unwrap();
-            stage.received.push(request);
-            if stage.script.len() > 1 { stage.script.pop_front() } else { stage.script.front().cloned() }
+        let mut reply = match &responder {
+            Some(respond) => respond(request),
+            None => stage.lock().unwrap().take(request),
         };
-        let mut reply = reply.unwrap_or_default();
         if from_a_page {
             reply =
                 reply.header("access-control-allow-origin", "*").header("access-control-expose-headers", "*");
@@ -169,7 +207,17 @@ fn converse(mut stream: &TcpStream, stage: &Mutex<Stage>) -> io::Result<()> {
             Some(Fault::StalledBody) => {
                 return stream.write_all(most).and_then(|()| until_the_client_leaves());
             }
-            Some(Fault::CloseAfter) => return stream.write_all(&bytes),
+            Some(Fault::CloseAfter) => {
+                stream.write_all(&bytes)?;
+                if let Some(respond) = responder {
+                    stream.shutdown(Shutdown::Write)?;
+                    let crossed = read_request(&mut input)?;
+                    if !crossed.is_preflight() {
+                        respond(crossed);
+                    }
+                }
+                return Ok(());
+            }
             Some(fault @ (Fault::Drip | Fault::DripBody)) => {
                 let head = if fault == Fault::Drip { 0 } else { encode(&reply, false).len() };
                 stream.write_all(&bytes[..head])?;

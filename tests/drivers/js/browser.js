@@ -9,6 +9,7 @@ const root = new URL("../../../", import.meta.url);
 let site;
 let browser;
 let page;
+let inspector;
 
 /** Storage belongs to an origin, so a profile keeps its port. */
 async function serve(profile) {
@@ -30,7 +31,8 @@ async function start(stateDir) {
       () => undefined,
     ));
   site = await serve(profile);
-  browser = await launch(process.argv[2], profile);
+  // A browser that is watched for requests keeps a copy of each.
+  browser = await launch(process.argv[2], profile, { networkEnabled: false });
   [page] = await browser.pages();
   await page.goto(site.url);
   await page.evaluate(async () => {
@@ -40,9 +42,17 @@ async function start(stateDir) {
   });
 }
 
+async function liveHeap() {
+  globalThis.gc?.();
+  inspector ??= await page.createCDPSession();
+  await inspector.send("HeapProfiler.collectGarbage");
+  const { usedSize, embedderHeapUsedSize = 0, backingStorageSize = 0 } = await inspector.send("Runtime.getHeapUsage");
+  return usedSize + embedderHeapUsedSize + backingStorageSize;
+}
+
 await answerLines(async (request) => {
   if (request.op === "open" && !page) await start(request.state_dir ?? undefined);
   return page?.evaluate((request) => globalThis.perform(request), request);
-});
+}, liveHeap);
 await browser?.close();
 site?.close();

@@ -2,6 +2,8 @@
 
 import { outboxOperations } from "./outbox.js";
 
+const EVENTS_KEPT = 64;
+
 export function operationsOver({ createTeto, Deadline, outcomeOf }, { openOutbox }) {
   const running = new Map();
   const breakerEvents = [];
@@ -9,9 +11,10 @@ export function operationsOver({ createTeto, Deadline, outcomeOf }, { openOutbox
   let teto;
   let outbox;
 
+  const keep = (events, word) => events.length < EVENTS_KEPT && events.push(word);
   const onEvent = ({ type, state, reason }) => {
-    if (type === "breaker") breakerEvents.push(state);
-    if (type === "delivered" || type === "dead_letter") outboxEvents.push(reason ?? type);
+    if (type === "breaker") keep(breakerEvents, state);
+    if (type === "delivered" || type === "dead_letter") keep(outboxEvents, reason ?? type);
   };
 
   const operations = {
@@ -50,6 +53,7 @@ export function operationsOver({ createTeto, Deadline, outcomeOf }, { openOutbox
       breaker_events: breakerEvents,
     }),
 
+    vitals: () => ({ unix_ms: Date.now() }),
     cancel: ({ call }) => running.get(call)?.abort(),
     refresh: async () => ({ revision: await teto.refresh() }),
     close: () => teto?.close(),

@@ -63,6 +63,9 @@ class Driver:
         assert self.client is not None, "no client is open"
         protocol.answer_status(line, self.client)
 
+    async def vitals(self, line: Line) -> None:
+        protocol.answer_vitals(line)
+
     async def refresh(self, line: Line) -> None:
         assert self.client is not None, "no client is open"
         answer(line, revision=await self.client.arefresh())

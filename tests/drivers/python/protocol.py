@@ -1,16 +1,20 @@
 """Reads operations and writes answers."""
 
+import gc
 import json
 import logging
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import teto
 
 Line = dict[str, Any]
+
+_EVENTS_KEPT = 64
 
 _printing = threading.Lock()
 _breaker_events: list[teto.BreakerState] = []
@@ -45,6 +49,11 @@ def answer_call(line: Line, result: object, status: int | None = None, body: byt
 
 def answer_status(line: Line, client: teto.Client) -> None:
     answer(line, pools=[vars(pool) for pool in client.status().pools], breaker_events=_breaker_events)
+
+
+def answer_vitals(line: Line) -> None:
+    gc.collect()
+    answer(line, unix_ms=round(time.time() * 1000))
 
 
 def answer_items(line: Line, pending: list[teto.OutboxItem], dead_letters: list[teto.OutboxItem]) -> None:
@@ -116,6 +125,7 @@ def _hear(record: logging.LogRecord) -> bool:
             _outbox_events.append("delivered")
         elif isinstance(event, teto.events.DeadLetter):
             _outbox_events.append(event.reason)
+    del _breaker_events[_EVENTS_KEPT:], _outbox_events[_EVENTS_KEPT:]
     return True
 
 

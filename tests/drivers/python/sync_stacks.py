@@ -95,6 +95,9 @@ class Driver:
         assert self.client is not None, "no client is open"
         protocol.answer_status(line, self.client)
 
+    def vitals(self, line: Line) -> None:
+        protocol.answer_vitals(line)
+
     def refresh(self, line: Line) -> None:
         assert self.client is not None, "no client is open"
         answer(line, revision=self.client.refresh())

@@ -5,7 +5,7 @@ mod outbox;
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
@@ -25,6 +25,7 @@ enum Operation {
     },
     Refresh,
     Status,
+    Vitals,
     #[serde(other)]
     Outbox,
 }
@@ -74,13 +75,15 @@ trait With: Sized {
 
 impl<T> With for T {}
 
-/// A word for each event so far.
+const EVENTS_KEPT: usize = 64;
+
+/// A word for each of the first events.
 #[derive(Clone, Default)]
 struct Seen(Arc<Mutex<Vec<&'static str>>>);
 
 impl Seen {
     fn add(&self, word: &'static str) {
-        self.0.lock().iter_mut().for_each(|words| words.push(word));
+        self.0.lock().iter_mut().filter(|words| words.len() < EVENTS_KEPT).for_each(|words| words.push(word));
     }
 
     fn all(&self) -> Vec<&'static str> {
@@ -209,6 +212,9 @@ impl Driver {
                 let pool = |pool: teto::PoolStatus| json!({ "name": pool.name, "breaker": pool.breaker.as_str(), "in_flight": pool.in_flight, "waiting": pool.waiting });
                 let pools: Value = client?.status().pools.into_iter().map(pool).collect();
                 answer(id, Ok(json!({ "pools": pools, "breaker_events": self.breaker_events.all() })));
+            }
+            Operation::Vitals => {
+                answer(id, Ok(json!({ "unix_ms": UNIX_EPOCH.elapsed()?.as_millis() as u64 })))
             }
             Operation::Refresh => {
                 let client = client?;

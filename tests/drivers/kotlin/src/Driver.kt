@@ -25,11 +25,14 @@ import teto.outcome
 import java.io.File
 import java.io.IOException
 import java.io.PrintStream
+import java.lang.management.ManagementFactory
 import java.util.concurrent.ConcurrentHashMap
 import java.util.concurrent.CopyOnWriteArrayList
 import java.util.concurrent.atomic.AtomicInteger
 import kotlin.concurrent.thread
 import kotlin.time.Duration.Companion.milliseconds
+
+private const val EVENTS_KEPT = 64
 
 private val output = PrintStream(System.out, true, "UTF-8")
 
@@ -61,6 +64,7 @@ private class Driver : AutoCloseable {
             "cancel" -> answer(id) { JSONObject().also { running[line.getLong("call")]?.cancel() } }
             "refresh" -> thread(isDaemon = true) { answer(id) { json("revision" to teto.refreshBlocking()) } }
             "status" -> answer(id, ::status)
+            "vitals" -> answer(id, ::vitals)
             "enqueue" -> answer(id) { enqueue(line) }
             "flush" -> thread(isDaemon = true) { answer(id, ::flush) }
             "reconnected" -> answer(id) { JSONObject().also { outbox.reconnected() } }
@@ -105,9 +109,9 @@ private class Driver : AutoCloseable {
 
     private fun note(event: Event) {
         when (event) {
-            is Event.Breaker -> breakerEvents += event.state.name
-            is Event.Delivered -> outboxEvents += "delivered"
-            is Event.DeadLetter -> outboxEvents += event.reason.name
+            is Event.Breaker -> breakerEvents.keep(event.state.name)
+            is Event.Delivered -> outboxEvents.keep("delivered")
+            is Event.DeadLetter -> outboxEvents.keep(event.reason.name)
         }
     }
 
@@ -150,6 +154,17 @@ private class Driver : AutoCloseable {
         }
         client.newCall(request).also { running[id] = it }.enqueue(callback)
     }
+}
+
+private fun MutableList<String>.keep(word: String) {
+    if (size < EVENTS_KEPT) add(word)
+}
+
+private fun vitals(): JSONObject {
+    System.gc()
+    // What is in use now would count each thread's fresh allocation buffer.
+    val live = ManagementFactory.getMemoryPoolMXBeans().sumOf { it.collectionUsage?.used ?: 0 }
+    return json("unix_ms" to System.currentTimeMillis(), "heap_bytes" to live)
 }
 
 private fun request(line: JSONObject, fallback: Fallback<Response>?): Request = Request.Builder().apply {

@@ -45,6 +45,8 @@ actor Driver {
         case ("cancel", _):
             running[try fields.required("call")]?.cancel()
             finish(id, Answer())
+        case ("vitals", _):
+            finish(id, Answer(unixMs: Int(Date().timeIntervalSince1970 * 1000)))
         case ("call", let client?):
             let call = try Call(fields)
             spawn(id) { try await call.send(with: client) }

@@ -54,6 +54,7 @@ struct Answer: Encodable {
     var deadLetters: Held?
     var events: [String]?
     var found: Bool?
+    var unixMs: Int?
 }
 
 struct Pool: Encodable {

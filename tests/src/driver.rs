@@ -3,13 +3,15 @@
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
-use teto_tests::eventually;
 
+use crate::eventually;
+
+/// The runtime under test.
 pub fn runtime() -> String {
     std::env::var("TETO_RUNTIME").unwrap_or_else(|_| "rust".to_owned())
 }
@@ -22,12 +24,13 @@ pub struct Driver {
 }
 
 impl Driver {
-    pub fn start(runtime: &str) -> Result<Self> {
+    /// Cargo tells only a test where the Rust driver is, so that path is passed in.
+    pub fn start(runtime: &str, rust_driver: &str, environment: &[(&str, String)]) -> Result<Self> {
         let mut command = match runtime {
-            "rust" => Command::new(env!("CARGO_BIN_EXE_teto-driver")),
+            "rust" => Command::new(rust_driver),
             _ => Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/drivers/run")),
         };
-        command.arg(runtime).env("NO_PROXY", "127.0.0.1");
+        command.arg(runtime).env("NO_PROXY", "127.0.0.1").envs(environment.iter().cloned());
         let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let output = BufReader::new(process.stdout.take().context("no output")?);
         let (sender, lines) = mpsc::channel();
@@ -37,6 +40,10 @@ impl Driver {
             answers.try_for_each(|answer| sender.send(answer))
         });
         Ok(Self { process, lines, early_answers: HashMap::new(), last_id: 0 })
+    }
+
+    pub fn process_id(&self) -> u32 {
+        self.process.id()
     }
 
     /// Returns the id to wait for.
@@ -52,9 +59,18 @@ impl Driver {
             if let Some(answer) = self.early_answers.remove(&id) {
                 return Ok(answer);
             }
-            let answer =
-                self.lines.recv_timeout(Duration::from_secs(60)).context("the driver did not answer")?;
-            self.early_answers.insert(answer["id"].as_u64().context("an answer has no id")?, answer);
+            let (other, answer) =
+                self.next_answer(Duration::from_secs(60))?.context("the driver did not answer")?;
+            self.early_answers.insert(other, answer);
+        }
+    }
+
+    /// The next answer to arrive within `limit`, and its id. It skips any that `answer` has set aside.
+    pub fn next_answer(&mut self, limit: Duration) -> Result<Option<(u64, Value)>> {
+        match self.lines.recv_timeout(limit) {
+            Ok(answer) => Ok(Some((answer["id"].as_u64().context("an answer has no id")?, answer))),
+            Err(RecvTimeoutError::Timeout) => Ok(None),
+            Err(RecvTimeoutError::Disconnected) => bail!("the driver has ended"),
         }
     }
 

@@ -1,0 +1,122 @@
+//! Judges whether what a driver holds stays flat.
+
+use std::ops::Range;
+
+/// The parts of a run that are compared. Before the first, runtimes are still compiling and filling their pools.
+const WINDOWS: [Range<f64>; 2] = [0.25..0.4, 0.85..1.0];
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Sample {
+    /// How much of the run had passed, from 0 to 1.
+    pub progress: f64,
+    pub memory: u64,
+    /// What a collection left, or 0 in a runtime that does not say.
+    pub heap: u64,
+    pub descriptors: u64,
+    pub threads: u64,
+}
+
+/// How far each may rise. It is the same for a run of any length, so a longer one finds a slower leak.
+#[derive(Debug, Clone, Copy)]
+pub struct Allowance {
+    pub memory: u64,
+    pub heap: u64,
+    pub descriptors: u64,
+    pub threads: u64,
+}
+
+struct Measure {
+    name: &'static str,
+    read: fn(&Sample) -> u64,
+    show: fn(u64) -> String,
+    allowed: u64,
+}
+
+/// A cell of the table for each measure, and the faults.
+pub fn judge(samples: &[Sample], allowance: Allowance) -> (Vec<String>, Vec<String>) {
+    let (mebibytes, count) =
+        (|bytes| format!("{:.1}", bytes as f64 / 1_048_576.0), |count: u64| count.to_string());
+    let measures = [
+        Measure { name: "memory in MiB", read: |it| it.memory, show: mebibytes, allowed: allowance.memory },
+        Measure { name: "live heap in MiB", read: |it| it.heap, show: mebibytes, allowed: allowance.heap },
+        Measure {
+            name: "descriptors",
+            read: |it| it.descriptors,
+            show: count,
+            allowed: allowance.descriptors,
+        },
+        Measure { name: "threads", read: |it| it.threads, show: count, allowed: allowance.threads },
+    ];
+    let (mut cells, mut faults) = (Vec::new(), Vec::new());
+    for Measure { name, read, show, allowed } in measures {
+        let [Some(early), Some(late)] = WINDOWS.map(|window| median(samples, window, read)) else {
+            cells.push("?".to_owned());
+            faults.push(format!("a window has no sample of {name}"));
+            continue;
+        };
+        cells.push(if late == 0 { "-".to_owned() } else { format!("{} → {}", show(early), show(late)) });
+        if late > early + allowed {
+            let tenths = (0..10).map(|tenth| f64::from(tenth) / 10.0);
+            let course: Vec<_> =
+                tenths.filter_map(|from| median(samples, from..from + 0.1, read)).map(show).collect();
+            let [early, late, allowed] = [early, late, allowed].map(show);
+            faults.push(format!(
+                "{name} grew from {early} to {late}, by more than {allowed}. In each tenth of the run: {}",
+                course.join(", ")
+            ));
+        }
+    }
+    (cells, faults)
+}
+
+/// The median, since calls in flight make spikes.
+fn median(samples: &[Sample], window: Range<f64>, read: fn(&Sample) -> u64) -> Option<u64> {
+    let mut values: Vec<_> = samples.iter().filter(|it| window.contains(&it.progress)).map(read).collect();
+    values.sort_unstable();
+    values.get(values.len() / 2).copied()
+}
+
+mod tests {
+    use super::*;
+    use crate::platform::Platform;
+
+    /// The faults of three minutes in which `change` is given each sample and the calls made by then.
+    fn faults(runtime: &str, change: impl Fn(&mut Sample, u64)) -> String {
+        let platform = Platform::named(runtime).unwrap();
+        let sample = |second: u32| {
+            let progress = f64::from(second) / 180.0;
+            let mut sample = Sample { progress, memory: 9 << 20, heap: 3 << 20, descriptors: 30, threads: 8 };
+            change(&mut sample, (second * platform.calls_per_second).into());
+            sample
+        };
+        judge(&(0..180).step_by(2).map(sample).collect::<Vec<_>>(), platform.allowance).1.join("\n")
+    }
+
+    #[test]
+    fn small_leaks_are_found() {
+        for runtime in ["rust", "swift", "python"] {
+            assert!(faults(runtime, |it, calls| it.memory += 300 * calls).starts_with("memory"), "{runtime}");
+        }
+        for runtime in ["kotlin", "node", "browser"] {
+            assert!(
+                faults(runtime, |it, calls| it.heap += 300 * calls).starts_with("live heap"),
+                "{runtime}"
+            );
+        }
+        for runtime in ["rust", "swift", "python", "kotlin", "node", "browser"] {
+            assert!(faults(runtime, |it, calls| it.descriptors += calls / 100).starts_with("descriptors"));
+            assert!(faults(runtime, |it, calls| it.threads += calls / 100).starts_with("threads"));
+        }
+    }
+
+    #[test]
+    fn a_warm_up_and_a_spike_are_not_leaks() {
+        assert_eq!(faults("rust", |it, calls| it.memory += 9000 * calls.min(1500)), "");
+        assert_eq!(faults("rust", |it, calls| it.descriptors += if calls > 7000 { 90 } else { 0 }), "");
+    }
+
+    #[test]
+    fn no_samples_is_no_pass() {
+        assert!(!judge(&[], Platform::named("rust").unwrap().allowance).1.is_empty());
+    }
+}

@@ -1,0 +1,322 @@
+//! Records what the API saw of each call, and judges it. A call is forgotten once it has been judged.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+/// How late an answer may be. It covers the pipes, collections, and a machine that is busy with other work.
+const SLACK: Duration = Duration::from_secs(1);
+/// How long after its answer a call's last request may still be on its way.
+const STRAGGLING: Duration = Duration::from_secs(5);
+const FAULTS_SHOWN: usize = 10;
+
+/// What a document allows a call.
+#[derive(Debug, Clone, Copy)]
+pub struct Limits {
+    pub attempts: u32,
+    pub deadline: Duration,
+    /// The shortest time in which an attempt can time out.
+    pub timeout: Duration,
+}
+
+impl Limits {
+    /// What a call may do that could have run under either.
+    fn or(self, other: Self) -> Self {
+        Self {
+            attempts: self.attempts.max(other.attempts),
+            deadline: self.deadline.max(other.deadline),
+            timeout: self.timeout.min(other.timeout),
+        }
+    }
+}
+
+/// What a call sets for itself.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Own {
+    pub attempts: Option<u32>,
+    pub deadline: Option<Duration>,
+    /// For an outbox's write, whose cap this is. It has no deadline.
+    pub deliveries: Option<u32>,
+}
+
+struct Record {
+    own: Own,
+    limits: Limits,
+    began: Instant,
+    /// The `x-tentativa` of each request, and when it came.
+    requests: Vec<(u32, Instant)>,
+    /// When the driver woke, if it slept during this call.
+    woke: Option<Instant>,
+    answer: Option<(Instant, String)>,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Totals {
+    pub calls: u64,
+    pub requests: u64,
+    /// Those that a request named as being in force.
+    pub documents: u64,
+    /// Calls that retried, and used every attempt that they had.
+    pub at_their_cap: u64,
+    /// The furthest that an answer came after its deadline.
+    pub overrun: Duration,
+}
+
+#[derive(Default)]
+pub struct Ledger {
+    copies: usize,
+    judges_time: bool,
+    /// By revision, from the one that the client is known to hold.
+    documents: BTreeMap<u64, Limits>,
+    held: u64,
+    records: BTreeMap<u64, Record>,
+    totals: Totals,
+    faults: Vec<String>,
+    fault_count: usize,
+}
+
+impl Ledger {
+    /// `copies` is how often the platform may send one attempt.
+    pub fn new(copies: usize, judges_time: bool) -> Self {
+        Self { copies, judges_time, ..Self::default() }
+    }
+
+    /// Must come before the document is served.
+    pub fn published(&mut self, revision: u64, limits: Limits) {
+        self.documents.insert(revision, limits);
+        for record in self.records.values_mut().filter(|record| record.answer.is_none()) {
+            record.limits = record.limits.or(limits);
+        }
+    }
+
+    /// The client has shown that it holds this revision, so no older one can apply to a new call.
+    pub fn holds(&mut self, revision: u64) {
+        if revision > self.held && self.documents.contains_key(&revision) {
+            self.documents = self.documents.split_off(&revision);
+            self.held = revision;
+            self.totals.documents += 1;
+        } else if revision > self.held {
+            self.fault(format!("the client took revision {revision}, which had no good signature"));
+        }
+    }
+
+    /// Must come before the driver is given the call.
+    pub fn began(&mut self, call: u64, own: Own, now: Instant) {
+        let limits = self.documents.values().copied().reduce(Limits::or).expect("a document comes first");
+        let record = Record { own, limits, began: now, requests: Vec::new(), woke: None, answer: None };
+        self.records.insert(call, record);
+        self.totals.calls += 1;
+    }
+
+    pub fn request(&mut self, call: u64, number: u32, now: Instant) {
+        self.totals.requests += 1;
+        match self.records.get_mut(&call) {
+            // Any more would prove nothing new.
+            Some(record) if record.requests.len() >= 32 => {}
+            Some(record) => record.requests.push((number, now)),
+            None => self.fault(format!("call {call} was sent long after its answer")),
+        }
+    }
+
+    pub fn was_sent(&self, call: u64) -> bool {
+        self.records.get(&call).is_some_and(|record| !record.requests.is_empty())
+    }
+
+    /// The driver has slept past the deadline of every call that it has not answered.
+    pub fn woke(&mut self, now: Instant) {
+        let running = |record: &&mut Record| record.answer.is_none() && record.own.deliveries.is_none();
+        self.records.values_mut().filter(running).for_each(|record| record.woke = Some(now));
+    }
+
+    pub fn answered(&mut self, call: u64, stop: &str, now: Instant) {
+        if let Some(record) = self.records.get_mut(&call) {
+            record.answer = Some((now, stop.to_owned()));
+        }
+    }
+
+    /// Judges the calls of which no more can be heard.
+    pub fn settle(&mut self, now: Instant) {
+        self.judge(|record| record.answer.as_ref().is_some_and(|(at, _)| *at + STRAGGLING < now));
+    }
+
+    pub fn close(&mut self) -> (Totals, Vec<String>) {
+        self.judge(|_| true);
+        let unshown = self.fault_count - self.faults.len();
+        self.faults.extend((unshown > 0).then(|| format!("and {unshown} more")));
+        (self.totals, std::mem::take(&mut self.faults))
+    }
+
+    pub fn fault(&mut self, fault: String) {
+        self.fault_count += 1;
+        if self.faults.len() < FAULTS_SHOWN {
+            self.faults.push(fault);
+        }
+    }
+
+    fn judge(&mut self, is_over: impl Fn(&Record) -> bool) {
+        let over: Vec<_> = self.records.extract_if(.., |_, record| is_over(record)).collect();
+        for (call, record) in over {
+            let used_all = record.cap() > 1 && record.numbers().contains(&(record.cap() - 1));
+            self.totals.at_their_cap += u64::from(used_all);
+            self.totals.overrun = self.totals.overrun.max(record.overrun());
+            if let Some(fault) = record.fault(self.copies, self.judges_time) {
+                let requests = record
+                    .requests
+                    .iter()
+                    .map(|(number, at)| format!("{number} at {:.0?}", *at - record.began));
+                let end = record
+                    .answer
+                    .as_ref()
+                    .map(|(at, stop)| format!("; {stop} at {:.0?}", *at - record.began));
+                let (requests, end) = (requests.collect::<Vec<_>>().join(", "), end.unwrap_or_default());
+                self.fault(format!("call {call} {fault} (x-tentativa {requests}{end})"));
+            }
+        }
+    }
+}
+
+impl Record {
+    fn cap(&self) -> u32 {
+        self.own.deliveries.unwrap_or(self.limits.attempts.min(self.own.attempts.unwrap_or(u32::MAX)))
+    }
+
+    fn numbers(&self) -> Vec<u32> {
+        self.requests.iter().map(|(number, _)| *number).collect()
+    }
+
+    fn overrun(&self) -> Duration {
+        let due = self.woke.unwrap_or(self.began + self.own.deadline.unwrap_or(self.limits.deadline));
+        let answer = self.answer.as_ref().filter(|_| self.own.deliveries.is_none());
+        answer.map_or(Duration::ZERO, |(at, _)| at.saturating_duration_since(due))
+    }
+
+    /// A number may be missing only if there was time for its attempt to time out before it was written.
+    fn skips(&self) -> bool {
+        let mut requests = self.requests.clone();
+        requests.sort_unstable();
+        let mut last = (0, self.began);
+        requests.into_iter().any(|(number, at)| {
+            let (expected, since) = std::mem::replace(&mut last, (number + 1, at));
+            at.saturating_duration_since(since) < self.limits.timeout * number.saturating_sub(expected)
+        })
+    }
+
+    fn fault(&self, copies: usize, judges_time: bool) -> Option<String> {
+        let (numbers, cap) = (self.numbers(), self.cap());
+        let times_seen = |number: &u32| numbers.iter().filter(|other| *other == number).count();
+        Some(if numbers.iter().any(|number| *number >= cap) {
+            format!("passed its cap of {cap}")
+        } else if numbers.iter().any(|number| times_seen(number) > copies) {
+            "repeated an attempt's number".to_owned()
+        } else if copies == 1 && self.skips() {
+            "skipped an attempt's number".to_owned()
+        } else if self.woke.is_some_and(|woke| self.requests.iter().any(|(_, at)| *at >= woke)) {
+            "was sent after sleeping through its deadline".to_owned()
+        } else if self.answer.is_none() {
+            "got no answer".to_owned()
+        } else if judges_time && self.overrun() > SLACK {
+            format!("outlived its deadline by {:.0?}", self.overrun())
+        } else {
+            return None;
+        })
+    }
+}
+
+mod tests {
+    use super::*;
+
+    const MS: Duration = Duration::from_millis(1);
+
+    fn limits(attempts: u32) -> Limits {
+        Limits { attempts, deadline: 2000 * MS, timeout: 500 * MS }
+    }
+
+    /// One call under a cap of 2, with times in milliseconds from its start.
+    struct Made(Ledger, Instant);
+
+    impl Made {
+        fn new(copies: usize, own: Own) -> Self {
+            let (mut ledger, start) = (Ledger::new(copies, true), Instant::now());
+            ledger.published(1, limits(5));
+            ledger.published(2, limits(2));
+            ledger.holds(2);
+            ledger.began(7, own, start);
+            Self(ledger, start)
+        }
+
+        fn plain() -> Self {
+            Self::new(1, Own::default())
+        }
+
+        fn then(mut self, act: impl FnOnce(&mut Ledger, Instant)) -> Self {
+            act(&mut self.0, self.1);
+            self
+        }
+
+        fn sent(self, numbers: &[u32], ms: u32) -> Self {
+            self.then(|ledger, start| {
+                numbers.iter().for_each(|&number| ledger.request(7, number, start + ms * MS))
+            })
+        }
+
+        fn ended(self, ms: u32) -> Self {
+            self.then(|ledger, start| ledger.answered(7, "deadline", start + ms * MS))
+        }
+
+        #[track_caller]
+        fn passes(mut self) {
+            assert_eq!(self.0.close().1, [""; 0]);
+        }
+
+        #[track_caller]
+        fn fails(mut self, cause: &str) {
+            let faults = self.0.close().1;
+            assert!(faults.len() == 1 && faults[0].contains(cause), "{faults:?}");
+        }
+    }
+
+    #[test]
+    fn the_cap_is_the_loosest_that_could_have_been_in_force() {
+        let loosen = |ledger: &mut Ledger, _| ledger.published(3, limits(3));
+        Made::plain().sent(&[0, 1], 9).ended(10).passes();
+        Made::plain().sent(&[0, 1, 2], 9).ended(10).fails("passed its cap of 2");
+        Made::plain().then(loosen).sent(&[0, 1, 2], 9).ended(10).passes();
+        Made::plain().sent(&[0, 1, 2], 9).ended(10).then(loosen).fails("passed its cap of 2");
+        Made::new(1, Own { attempts: Some(1), ..Own::default() })
+            .sent(&[0, 1], 9)
+            .ended(10)
+            .fails("cap of 1");
+        Made::new(1, Own { deliveries: Some(3), ..Own::default() }).sent(&[0, 1, 2], 9).ended(9000).passes();
+    }
+
+    #[test]
+    fn numbers_neither_repeat_nor_skip() {
+        Made::plain().sent(&[0, 0], 9).ended(10).fails("repeated");
+        Made::new(2, Own::default()).sent(&[0, 0, 1], 9).ended(10).passes();
+        Made::new(2, Own::default()).sent(&[0, 0, 0], 9).ended(10).fails("repeated");
+        Made::plain().sent(&[1], 9).ended(10).fails("skipped");
+        Made::plain().sent(&[1], 600).ended(610).passes();
+    }
+
+    #[test]
+    fn an_answer_must_come_in_time() {
+        Made::plain().ended(2900).passes();
+        Made::plain().ended(3100).fails("outlived its deadline");
+        Made::new(1, Own { deadline: Some(200 * MS), ..Own::default() }).ended(1300).fails("outlived");
+        Made::plain().sent(&[0], 9).fails("no answer");
+    }
+
+    #[test]
+    fn a_call_that_slept_ends_on_waking_and_sends_nothing() {
+        let slept = || Made::plain().sent(&[0], 9).then(|ledger, start| ledger.woke(start + 5000 * MS));
+        slept().ended(5100).passes();
+        slept().ended(6100).fails("outlived");
+        slept().sent(&[1], 5010).ended(5100).fails("after sleeping");
+    }
+
+    #[test]
+    fn a_forged_document_and_a_request_from_a_finished_call_are_faults() {
+        Made::plain().ended(10).then(|ledger, _| ledger.holds(99)).fails("no good signature");
+        let settled = Made::plain().ended(10).then(|ledger, start| ledger.settle(start + 6000 * MS));
+        settled.sent(&[1], 6100).fails("long after its answer");
+    }
+}
