@@ -12,12 +12,10 @@ public struct Attempt: Sendable {
     public internal(set) var request: URLRequest
     /// The time allowed for connecting, for a stack that can tell.
     public let connectTimeout: TimeInterval
-    let deadline: DispatchTime
+    let deadline: Expiry
 
     /// The time that the attempt has left.
-    public var timeout: TimeInterval {
-        max(0, (Double(deadline.uptimeNanoseconds) - Double(DispatchTime.now().uptimeNanoseconds)) / 1e9)
-    }
+    public var timeout: TimeInterval { deadline.remaining() }
 }
 
 /// A response that another HTTP stack got for an attempt.

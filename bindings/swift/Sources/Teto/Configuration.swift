@@ -51,6 +51,9 @@ extension TetoClient {
         public var sign: (@Sendable (Attempt) async throws -> URLRequest)?
         /// Hears of each event on the thread that caused it, which may be any. It must not block.
         public var onEvent: (@Sendable (Event) -> Void)?
+
+        /// Times a call's waits and attempts. Tests replace it, to put the device to sleep.
+        var expiry: @Sendable (TimeInterval) -> Expiry = { Expiry(after: $0) }
     }
 }
 

@@ -74,7 +74,7 @@ final class StreamTests: XCTestCase {
     func testAReaderThatFallsTooFarBehindGetsAnError() async throws {
         let api = try Server(.init(body: String(repeating: "x", count: 100_000)))
         let attempt = Attempt(
-            number: 0, request: URLRequest(url: api.url), connectTimeout: 1, deadline: .now() + 20)
+            number: 0, request: URLRequest(url: api.url), connectTimeout: 1, deadline: Expiry(after: 20))
         let reply = try await Transport(.shared).streamed(
             attempt, peekBytes: 0, buffer: BodyBuffer(limit: 10))
         let error = try await thrown(URLError.self) { try await reply.body.text() }

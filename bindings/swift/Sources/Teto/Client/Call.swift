@@ -86,14 +86,15 @@ final class Call<Body: Sendable> {
                     try $0.identify(id: id, body: request.bodyDigest(mayBeHidden: sendsOwnBody))
                 }
             case .wait(let ms):
-                try await wakeup.wait(after: wakesSeen, until: .now() + .milliseconds(Int(ms)))
+                let end = core.expiry(TimeInterval(milliseconds: Int64(ms)))
+                try await wakeup.wait(after: wakesSeen, until: end)
                 step = try ask { try $0.next(id: id) }
             case .send(let number, let headers, let timeoutMs, let connectTimeoutMs):
                 let attempt = Attempt(
                     number: Int(number),
                     request: request.setting(headerLines: headers),
                     connectTimeout: TimeInterval(milliseconds: Int64(connectTimeoutMs)),
-                    deadline: .now() + .milliseconds(Int(timeoutMs))
+                    deadline: core.expiry(TimeInterval(milliseconds: Int64(timeoutMs)))
                 )
                 do {
                     if let success = try report(await send(signed(attempt))) { return success }
@@ -125,7 +126,10 @@ final class Call<Body: Sendable> {
         } catch {
             throw AttemptFailure(.invalidRequest, neverLeft: true, underlyingError: error)
         }
-        guard let request else { throw AttemptFailure(.timeout, neverLeft: true) }
+        // A hook that returns after the device has slept can be ahead of the timer.
+        guard let request, !attempt.deadline.hasPassed else {
+            throw AttemptFailure(.timeout, neverLeft: true)
+        }
         var signed = attempt
         signed.request = request
         return signed

@@ -36,7 +36,7 @@ struct ConfigFetcher {
 
         // An error's body is of no use, and a broken one must not cost us its `Retry-After`.
         let hasDocument = { (status: Int) in (200..<300).contains(status) }
-        let deadline = DispatchTime.now() + .milliseconds(Int(fetch.timeoutMs))
+        let deadline = Expiry(after: TimeInterval(milliseconds: Int64(fetch.timeoutMs)))
         let got: Received
         do {
             got = try await transport.send(request, as: exchange, until: deadline) { status, _ in

@@ -14,6 +14,7 @@ final class Core: Sendable {
     let peekBytes: Int
     let classifier: (@Sendable (AttemptResult) -> Verdict?)?
     let sign: (@Sendable (Attempt) async throws -> URLRequest)?
+    let expiry: @Sendable (TimeInterval) -> Expiry
     private let onEvent: (@Sendable (Event) -> Void)?
 
     init(engine: Engine, _ configuration: TetoClient.Configuration) throws {
@@ -21,6 +22,7 @@ final class Core: Sendable {
         peekBytes = try Int(bodyLimits().peekBytes)
         classifier = configuration.classifier
         sign = configuration.sign
+        expiry = configuration.expiry
         onEvent = configuration.onEvent
     }
 

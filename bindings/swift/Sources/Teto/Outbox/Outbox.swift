@@ -40,7 +40,7 @@ public final class Outbox: Sendable {
     ///   which belongs in ``TetoClient/Configuration/sign``, or for `maxAttempts`, `within` or `bypass`.
     @discardableResult
     public func enqueue(_ request: URLRequest, options: CallOptions = CallOptions()) async throws -> Queued {
-        let limit = try client.explain(request, options: options).outboxMaxBytes
+        let limit = try client.explain(request, options: options).outboxMaxBytes()
         let body = try await request.wholeBody(limit: limit)
         return try await onDisk { stored in
             let queued = try stored.enqueue(
@@ -111,8 +111,11 @@ public final class Outbox: Sendable {
 }
 
 extension Explanation {
-    /// With no such setting, the most that any policy allows.
-    fileprivate var outboxMaxBytes: Int {
-        settings.first { $0.name == "outbox.max_bytes" }.flatMap { Int($0.value) } ?? 256 << 20
+    fileprivate func outboxMaxBytes() throws -> Int {
+        let name = "outbox.max_bytes"
+        guard let limit = settings.first(where: { $0.name == name }).flatMap({ Int($0.value) }) else {
+            throw SetupError(name, "is not known to the engine")
+        }
+        return limit
     }
 }

@@ -23,12 +23,12 @@ final class Signal: Sendable {
         }
     }
 
-    func wait(after seen: Int, until deadline: DispatchTime) async throws {
+    func wait(after seen: Int, until deadline: Expiry) async throws {
         _ = try await wait(until: deadline) { count == seen ? nil : () }
     }
 
     /// Asks `ready` now and after each raise, until it has a value. `nil` if the deadline comes first.
-    func wait<T>(until deadline: DispatchTime? = nil, for ready: () throws -> T?) async throws -> T? {
+    func wait<T>(until deadline: Expiry? = nil, for ready: () throws -> T?) async throws -> T? {
         try Task.checkCancellation()
         let (wakes, waiter) = AsyncStream.makeStream(of: Void.self, bufferingPolicy: .bufferingNewest(1))
         let id = state.withLock { state in
@@ -39,13 +39,7 @@ final class Signal: Sendable {
         defer { state.withLock { $0.waiters[id] = nil } }
         if let value = try ready() { return value }
 
-        let timer = deadline.map { deadline in
-            let timer = DispatchSource.makeTimerSource()
-            timer.setEventHandler { waiter.finish() }
-            timer.schedule(deadline: deadline)
-            timer.resume()
-            return timer
-        }
+        let timer = deadline?.timer { waiter.finish() }
         defer { timer?.cancel() }
         for await _ in wakes {
             try Task.checkCancellation()

@@ -18,11 +18,17 @@ final class Exchange: NSObject, URLSessionDataDelegate, @unchecked Sendable {
         var isHandedOver = false
         /// The session has said its last word, which comes after the metrics.
         var isComplete = false
+
+        var soFar: Received {
+            var received = received
+            received.body = buffer.bytes
+            return received
+        }
     }
 
     /// As many as `URLSession` follows within one task.
     private static let mostRedirects = 20
-    private static let metricsPatience = DispatchTimeInterval.milliseconds(250)
+    private static let metricsPatience: TimeInterval = 0.25
 
     private let state: Locked<State>
     private let changed = Signal()
@@ -40,8 +46,7 @@ final class Exchange: NSObject, URLSessionDataDelegate, @unchecked Sendable {
         task.resume()
     }
 
-    func receive(until deadline: DispatchTime, while wantsMore: (Int, Data) -> Bool) async throws -> Received
-    {
+    func receive(until deadline: Expiry, while wantsMore: (Int, Data) -> Bool) async throws -> Received {
         _ = try await changed.wait(until: deadline) {
             state.withLock { state in
                 let isEnough = state.received.http.map { !wantsMore($0.statusCode, state.buffer.bytes) }
@@ -50,9 +55,7 @@ final class Exchange: NSObject, URLSessionDataDelegate, @unchecked Sendable {
         }
         return state.withLock { state in
             state.isHandedOver = true
-            var received = state.received
-            received.body = state.buffer.bytes
-            return received
+            return state.soFar
         }
     }
 
@@ -77,14 +80,10 @@ final class Exchange: NSObject, URLSessionDataDelegate, @unchecked Sendable {
     /// Ends an exchange that has had no response, and waits briefly to hear how far it got.
     func timeOut() async throws -> Received {
         abort(URLError(.timedOut, saying: "timed out"))
-        _ = try await changed.wait(until: .now() + Self.metricsPatience) {
+        _ = try await changed.wait(until: Expiry(after: Self.metricsPatience)) {
             state.withLock { $0.isComplete ? () : nil }
         }
-        return state.withLock { state in
-            var received = state.received
-            received.body = state.buffer.bytes
-            return received
-        }
+        return state.withLock { $0.soFar }
     }
 
     /// Ends the exchange with this error, unless it has ended.

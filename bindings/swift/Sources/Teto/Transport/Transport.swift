@@ -78,7 +78,7 @@ final class Transport: Sendable {
     func send(
         _ request: URLRequest,
         as exchange: Exchange,
-        until deadline: DispatchTime,
+        until deadline: Expiry,
         wantsMore: (_ status: Int, _ body: Data) -> Bool
     ) async throws -> Received {
         var request = request
