@@ -133,3 +133,15 @@ def test_greenlets_are_not_blocked(python, config, tmp_path, patch):
     """
     config.publish(9)
     assert finish(python(source, config.url, tmp_path)) == "9 success after 1 attempt"
+
+
+def test_exit_is_quiet_when_a_client_outlives_the_packages_modules(python):
+    source = """
+        import sys, teto
+
+        # The hook holds this program's names until after the interpreter has cleared Teto's own.
+        sys.excepthook = lambda *error: print(error)
+        client = teto.Client("till", "1")
+        print("leaving")
+    """
+    assert finish(python(source)) == "leaving"

@@ -24,6 +24,7 @@ from ._wakeups import Sleeper
 if TYPE_CHECKING:
     from ._client import Client
 
+R = TypeVar("R")
 T = TypeVar("T")
 
 Send = ffi.UniffiEnumVariantStepSend
@@ -110,6 +111,14 @@ class Call(Generic[T]):
             limit.until = -math.inf
         self._planned = send.number, stamps, limit
         return self._planned
+
+    def sign(self, hook: Callable[[R], object], request: R) -> None:
+        if self.may_sign:
+            # It stays set if the hook raises, for `cancel`.
+            self.is_signing = True
+            with NO_OPTIONS:
+                hook(request)
+            self.is_signing = False
 
     def report(self, result: Reply[T] | Failure, exchange: Described) -> ffi.Step | None:
         classifier = self.client._classifier

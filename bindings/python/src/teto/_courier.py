@@ -10,11 +10,13 @@ from . import _inherited_locks
 from ._clock import now
 from ._delivery import Delivery
 from ._errors import OutboxClosedError, OutboxError, outbox_errors
+from ._greenlets import natively
 from ._items import OutboxItem, OutboxStatus, Queued, read_item
+from ._lazy import Lazy
 from ._native import teto_ffi as ffi
 from ._observer import logger
-from ._runtime import CLOSE_OUTBOX_SECONDS, Runtime, natively
-from ._senders import Lazy, Sender
+from ._runtime import CLOSE_OUTBOX_SECONDS, Runtime
+from ._senders import Sender
 from ._values import mistake, text
 from ._wakeups import Sleeper, Wakeups
 from ._writes import Body, Write

@@ -1,10 +1,9 @@
 """What an HTTP stack must do for a call."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Protocol, TypeVar
 
 from ._attempts import Failure, Reply
-from ._clock import now
 from ._limit import Limit
 from ._native import teto_ffi as ffi
 
@@ -14,9 +13,6 @@ Stamps = Mapping[str, str]
 """The headers that the engine wants on an attempt, by their lower-case names."""
 
 LIMITS = ffi.body_limits()
-
-# How long a streamed response that is to be retried gets to finish arriving.
-_DRAIN_SECONDS = 1.0
 
 
 class Described(Protocol):
@@ -57,19 +53,10 @@ class AsyncExchange(Described, Protocol[T]):
     async def close(self, replaced: T) -> None: ...
 
 
-def drain_limit(attempt: Limit) -> Limit:
-    return Limit(min(attempt.until, now() + _DRAIN_SECONDS), 0)
-
-
 def reply_of(response: Any, value: T, body: bytes) -> Reply[T]:
     """For either stack. Its `history` says whether the transport under Teto's followed a redirect."""
     redirected = bool(response.history) and any(300 <= hop.status_code < 400 for hop in response.history)
     return Reply(response.status_code, value, headers=response.headers, body=body, redirected=redirected)
-
-
-def wants_more_of_error(status: int, size: int, decoded: Callable[[], bytes]) -> bool:
-    """For a streamed response of which `size` bytes have arrived. An encoding may hide all of them."""
-    return status >= 400 and size <= 2 * LIMITS.peek_bytes and ffi.wants_more_of_error_body(status, decoded())
 
 
 def header_lines(headers: Iterable[tuple[str, str | bytes]]) -> bytes:

@@ -1,17 +1,15 @@
 """One client's engine and background threads, in one process."""
 
-import atexit
-import functools
-import importlib
 import os
-import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from ._clock import now
+from ._exit import close_with_worker, running
 from ._fetch import Fetcher
+from ._greenlets import natively
 from ._loops import Loops
 from ._native import teto_ffi as ffi
 from ._observer import Observer, logger, read_event
@@ -20,12 +18,8 @@ from ._wakeups import Wakeups
 if TYPE_CHECKING:
     from ._courier import Courier
 
-T = TypeVar("T")
 
 CLOSE_OUTBOX_SECONDS = 1.0
-
-# Each thread's runtime. A client that was dropped may still owe its last write.
-_running: dict[threading.Thread, "Runtime"] = {}
 
 
 class Runtime:
@@ -58,11 +52,11 @@ class Runtime:
             logger.error("the client goes on as if closed, under the document that it has: %s", error)
             self.close(wait=False)
         if self._stores:
-            _close_with_worker()
+            close_with_worker()
 
     def add_courier(self, courier: "Courier[Any]") -> None:
         self.couriers.add(courier)
-        _close_with_worker()
+        close_with_worker()
 
     def here(self) -> "Runtime":
         """This runtime, or its successor if the process is a forked child. It waits for no lock."""
@@ -118,14 +112,14 @@ class Runtime:
             try:
                 loop()
             finally:
-                del _running[thread]
+                del running[thread]
 
         thread = threading.Thread(target=run, name=name, daemon=True)
-        _running[thread] = self
+        running[thread] = self
         try:
             thread.start()
         except RuntimeError:
-            del _running[thread]
+            del running[thread]
             raise
         return thread
 
@@ -145,45 +139,3 @@ class Runtime:
         except BaseException:
             # Not even a listener's `sys.exit()` may end the polling or the deliveries.
             logger.exception("the event listener failed")
-
-
-@atexit.register
-def _close_all() -> None:
-    for runtime in set(_running.copy().values()):
-        runtime.close(wait=True)
-
-
-def _close_with_worker() -> None:
-    """A child of `multiprocessing` leaves by `os._exit`, and runs only that module's finalisers."""
-    if util := sys.modules.get("multiprocessing.util"):
-        _finalise_once(util, os.getpid())
-
-
-@functools.lru_cache(maxsize=1)
-def _finalise_once(util: Any, _pid: int) -> None:
-    util.Finalize(None, _close_all, exitpriority=0)
-
-
-def natively(block: Callable[[], T]) -> T:
-    """Where threads have been patched into greenlets, blocking in the library would stop all of them."""
-    gevent, eventlet = sys.modules.get("gevent.monkey"), sys.modules.get("eventlet.patcher")
-    result: T
-    if gevent and gevent.is_module_patched("threading"):
-        pool = importlib.import_module("gevent.threadpool").ThreadPool(1)
-        try:
-            result = pool.apply(block)
-        finally:
-            pool.kill()
-    elif eventlet and eventlet.is_monkey_patched("thread"):
-        result = _eventlet_pool().execute(block)
-    else:
-        result = block()
-    return result
-
-
-@functools.cache
-def _eventlet_pool() -> Any:
-    pool = importlib.import_module("eventlet.tpool")
-    # It joins its threads at exit, so ours must be ended first, and the last to register goes first.
-    atexit.register(_close_all)
-    return pool

@@ -3,16 +3,15 @@
 import sys
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol
 
 from ._delivery import Delivery
+from ._lazy import Lazy
 from ._values import mistake
 from ._writes import Write
 
 if TYPE_CHECKING:
     from ._client import Client
-
-T = TypeVar("T")
 
 
 class Sender(Protocol):
@@ -38,18 +37,6 @@ class Stack(Protocol):
     def send(self, delivery: Delivery) -> None: ...
 
     def close(self) -> None: ...
-
-
-class Lazy(Generic[T]):
-    def __init__(self, make: Callable[[], T]) -> None:
-        self.made: T | None = None
-        self._make, self._making = make, threading.RLock()
-
-    def get(self) -> T:
-        with self._making:
-            if self.made is None:
-                self.made = self._make()
-            return self.made
 
 
 class ThreadSender:

@@ -11,8 +11,8 @@ import anyio
 
 from ._delivery import Delivery
 from ._drive_async import in_thread, scheduler
+from ._lazy import Lazy
 from ._observer import logger
-from ._senders import Lazy
 from .httpx._stacks import AsyncStack
 
 if TYPE_CHECKING:

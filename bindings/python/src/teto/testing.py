@@ -154,7 +154,7 @@ class _Handler(BaseHTTPRequestHandler):
             raise AttributeError(name)
         return self._respond
 
-    def log_message(self, *_: object) -> None:  # type: ignore[override]
+    def log_message(self, *_: object) -> None:
         """A test's output is its own."""
 
     def _respond(self) -> None:

@@ -12,10 +12,11 @@ from .._causes import failure, has_no_route
 from .._client import Client
 from .._drive_async import drive, in_thread
 from .._errors import SetupError
-from .._exchange import Stamps, drain_limit
+from .._exchange import Stamps
 from .._limit import Limit
 from .._options import NO_OPTIONS
 from .._outcome import FailureKind
+from .._read_ahead import drain_limit
 from .._values import instance, mistake
 from ._download import AsyncDownload
 from ._exchange import BaseExchange

@@ -10,10 +10,11 @@ from .._attempts import Failure, Reply
 from .._call import Call
 from .._causes import failure
 from .._client import Client
-from .._exchange import LIMITS, Stamps, reply_of, wants_more_of_error
+from .._exchange import LIMITS, Stamps, reply_of
 from .._limit import HEAD_START, Limit
 from .._options import in_force
 from .._outcome import FailureKind
+from .._read_ahead import wants_more_of_error
 from .._results import own_copy, response_of
 from ._caller import wants_stream
 from ._download import Download, decode

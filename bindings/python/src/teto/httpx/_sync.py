@@ -10,10 +10,10 @@ from .._causes import failure, has_no_route
 from .._client import Client
 from .._drive import drive
 from .._errors import SetupError
-from .._exchange import Stamps, drain_limit
+from .._exchange import Stamps
 from .._limit import Limit, current
-from .._options import NO_OPTIONS
 from .._outcome import FailureKind
+from .._read_ahead import drain_limit
 from .._values import hook, instance
 from ._download import SyncDownload
 from ._exchange import BaseExchange
@@ -85,11 +85,8 @@ class _Exchange(BaseExchange):
 
     def send(self, number: int, stamps: Stamps, limit: Limit) -> Reply[httpx.Response] | Failure:
         request = self.stamped(stamps)
-        if self._sign is not None and self.call.may_sign:
-            self.call.is_signing = True
-            with NO_OPTIONS:
-                self._sign(request)
-            self.call.is_signing = False
+        if self._sign is not None:
+            self.call.sign(self._sign, request)
         if limit.left() <= 0:
             return failure(FailureKind.TIMEOUT, None, never_left=True)
         self.set_timeouts(request, limit)

@@ -11,11 +11,12 @@ from .._attempts import Failure, Reply
 from .._call import Call
 from .._causes import failure
 from .._client import Client
-from .._exchange import Stamps, drain_limit, header_lines, reply_of, wants_more_of_error
+from .._exchange import Stamps, header_lines, reply_of
 from .._files import rewinder
 from .._limit import Limit, current
-from .._options import NO_OPTIONS, in_force
+from .._options import in_force
 from .._outcome import FailureKind
+from .._read_ahead import drain_limit, wants_more_of_error
 from .._redirects import Redirect
 from .._results import own_copy
 from ._download import Download
@@ -66,11 +67,8 @@ class Exchange:
 
     def send(self, number: int, stamps: Stamps, limit: Limit) -> Reply[requests.Response] | Failure:
         request = self._stamped(stamps)
-        if self._sign is not None and self.call.may_sign:
-            self.call.is_signing = True
-            with NO_OPTIONS:
-                self._sign(request)
-            self.call.is_signing = False
+        if self._sign is not None:
+            self.call.sign(self._sign, request)
         if limit.left() <= 0:
             return failure(FailureKind.TIMEOUT, None, never_left=True)
         self._limit, outer = limit, current.set(limit)
