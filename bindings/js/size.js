@@ -3,7 +3,7 @@
 import { readFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 
-function check(what, names, maxBytes) {
+function check(key, what, names, maxBytes) {
   let total = 0;
   for (const name of names) {
     const bytes = gzipSync(readFileSync(`dist/${name}`), { level: 9 }).length;
@@ -11,8 +11,9 @@ function check(what, names, maxBytes) {
     total += bytes;
   }
   console.log(`${what} ${total} bytes, of ${maxBytes} allowed`);
+  console.log(`${key}=${total}`);
   if (total > maxBytes) process.exitCode = 1;
 }
 
-check("a browser downloads", ["teto.wasm", "browser.js", "common.js"], 80_000);
-check("an outbox adds", ["teto-outbox.wasm", "outbox-browser.js"], 18_500);
+check("download", "a browser downloads", ["teto.wasm", "browser.js"], 80_000);
+check("outbox", "an outbox adds", ["teto-outbox.wasm", "outbox-browser.js"], 18_500);

@@ -1,11 +1,11 @@
 // One attempt: stamped, signed, sent, and held to its time.
 
 import { NOTHING, type Read } from "./bytes.js";
-import type { Step } from "./engine.js";
 import type { Outgoing } from "./outgoing.js";
 import { AttemptFailure } from "./results.js";
 import { after } from "./time.js";
 import type { Attempt, Signer } from "./types.js";
+import type { Step } from "./wasm/call.js";
 
 /** What a transport has learnt of an attempt so far. Once `value` is set, the attempt can no longer fail. */
 export interface Seen<T> extends Read {
@@ -15,7 +15,12 @@ export interface Seen<T> extends Read {
   value?: T;
 }
 
-export type Transport<T> = (request: Request, init: RequestInit, seen: Seen<T>, attempt: Attempt) => Promise<void>;
+export type Transport<T> = (
+  target: Request | string,
+  init: RequestInit,
+  seen: Seen<T>,
+  attempt: Attempt,
+) => Promise<void>;
 
 type Planned = Extract<Step, { do: "send" }>;
 
@@ -56,20 +61,20 @@ export class Exchange<T> {
   /** With nothing to wait for it leaves at once, as a page that is closing needs. */
   async #send(outgoing: Outgoing, planned: Planned, sign: Signer | undefined, transport: Transport<T>): Promise<void> {
     const { signal } = this.#controller;
-    let { request, body = null } = outgoing;
+    let { request, target, body = null } = outgoing;
     if (body instanceof Promise) body = await body;
     const headers = new Headers(request.headers);
     for (const [name, value] of Object.entries(planned.headers)) headers.set(name, value);
-    let init: RequestInit = { ...outgoing.init(signal), headers, body };
+    let init = outgoing.init(request, headers, body, signal);
     if (sign) {
-      const stamped = new Request(request, init);
-      request = (await sign(stamped, planned)) ?? stamped;
+      const stamped = new Request(target, init);
+      target = (await sign(stamped, planned)) ?? stamped;
       // The hook may have read the body, to sign it.
-      init = { ...outgoing.init(signal, request), body: request === stamped ? body : null };
+      init = outgoing.init(target, target.headers, target === stamped ? body : null, signal);
     }
     signal.throwIfAborted();
     this.#sent = true;
-    await transport(request, init, this.seen, planned);
+    await transport(target, init, this.seen, planned);
   }
 }
 

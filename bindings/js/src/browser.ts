@@ -19,13 +19,8 @@ export function createTeto(options: Options): Promise<Teto> {
 const web: Platform = {
   name: "web",
 
-  async readWasm(url) {
-    // Before version 8, Vite's dev server moves this file and leaves the WASM where it was.
-    const own = (): string => new URL("./teto.wasm", import.meta.url).href.replace("/.vite/deps/", "/teto/dist/");
-    const response = await fetch(url ?? own());
-    if (!response.ok) throw new Error(`the WASM was answered with status ${response.status}`);
-    return response.arrayBuffer();
-  },
+  // Before version 8, Vite's dev server moves this file and leaves the WASM where it was.
+  readWasm: (url) => fetch(url ?? new URL("./teto.wasm", import.meta.url).href.replace("/.vite/deps/", "/teto/dist/")),
 
   openStore: ({ app, storage }) => (storage === false ? undefined : indexedStore(app)),
 

@@ -1,11 +1,14 @@
 // A client's life, from its options to its close.
 
-import { Engine, load, messageOf, withJson } from "./engine.js";
+import { withJson } from "./json.js";
 import { Keeper } from "./keeper.js";
+import { messageOf } from "./message.js";
 import type { Platform } from "./platform.js";
 import { Poller } from "./poller.js";
-import { Alarm, atMost, clock } from "./time.js";
+import { Alarm, atMost } from "./time.js";
 import type { Options, TetoEvent } from "./types.js";
+import { Engine } from "./wasm/engine.js";
+import { load } from "./wasm/load.js";
 
 /** After this long, calls go out once each until the engine arrives. */
 const LOADING_PATIENCE_MS = 3000;
@@ -58,7 +61,7 @@ export class Client {
     const { options, platform } = this;
     const page = options.origins === "*" ? undefined : platform.pageOrigin;
     const seed = crypto.getRandomValues(new Uint8Array(32));
-    const engine = withJson(settings, (json) => new Engine(json, page, seed, clock));
+    const engine = withJson(settings, (json) => new Engine(json, page, seed));
     const store = platform.openStore(options);
     const keeper = store && new Keeper(this, engine, store);
     await keeper?.restore();
@@ -96,14 +99,12 @@ export class Client {
 
   async refresh(): Promise<number | null> {
     const engine = this.loadedEngine();
-    const ticket = engine.refresh();
-    if (!ticket) throw new Error("the client has no config URL");
-    this.wake();
-    while (!engine.refreshed(ticket)) {
+    const hasUrl = await engine.refresh(() => {
       if (this.closed) throw new Error("the client is closed");
-      await this.alarm.sleep(Number.MAX_VALUE);
-    }
-    ticket.free();
+      this.wake();
+      return this.alarm.sleep(Number.MAX_VALUE);
+    });
+    if (!hasUrl) throw new Error("the client has no config URL");
     const { revision, lastError } = engine.status();
     if (lastError) throw new Error(lastError);
     return revision;

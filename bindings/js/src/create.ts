@@ -1,7 +1,7 @@
 import { forEngine } from "./call-options.js";
 import { Client } from "./client.js";
-import { withJson } from "./engine.js";
 import { fetchThrough } from "./fetch.js";
+import { withJson } from "./json.js";
 import { linkTo } from "./link.js";
 import { LINK } from "./link-key.js";
 import { isRequest } from "./outgoing.js";

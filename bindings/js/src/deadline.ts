@@ -1,7 +1,7 @@
 // A moment by which calls must have ended.
 
-import { announcedMs, isLoaded } from "./engine.js";
 import { clock } from "./time.js";
+import { announcedMs } from "./wasm/engine.js";
 
 /** The end of someone else's patience, for a call's `within`. One serves all the calls that a request causes. */
 export class Deadline {
@@ -21,7 +21,7 @@ export class Deadline {
    * if the header names no deadline, or if no `createTeto` has loaded the engine, which reads it.
    */
   static fromHeader(xTeto: string | readonly string[] | null | undefined): Deadline | undefined {
-    const ms: number | null = isLoaded ? announcedMs(`${xTeto ?? ""}`) : null;
+    const ms = announcedMs(`${xTeto ?? ""}`);
     return ms === null ? undefined : new Deadline(ms);
   }
 

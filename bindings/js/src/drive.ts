@@ -3,11 +3,13 @@
 import { Exchange, type Transport } from "./attempt.js";
 import { forEngine } from "./call-options.js";
 import type { Client } from "./client.js";
-import { bounds, type Step, withJson } from "./engine.js";
+import { withJson } from "./json.js";
 import { once, type Steps } from "./once.js";
-import type { Outgoing } from "./outgoing.js";
+import type { Outgoing, Sketch } from "./outgoing.js";
 import { type AttemptFailure, TetoError, withOutcome } from "./results.js";
 import type { CallOptions, Options, Outcome, TetoEvent } from "./types.js";
+import type { Step } from "./wasm/call.js";
+import { bounds } from "./wasm/load.js";
 
 const NO_HEADERS = { get: (): null => null };
 
@@ -39,11 +41,11 @@ export async function drive<T>(
   let last: Exchange<T> | undefined;
   let failure: AttemptFailure | undefined;
   const abandon = (): void => {
-    current?.abort(signal.reason);
-    last?.abort(signal.reason);
+    current?.abort(signal?.reason);
+    last?.abort(signal?.reason);
   };
   // It stays on after the call, for the body.
-  signal.addEventListener("abort", abandon);
+  signal?.addEventListener("abort", abandon);
 
   const report = (exchange: Exchange<T>): void => {
     const { value, status, headers, body, redirected } = exchange.seen;
@@ -67,43 +69,34 @@ export async function drive<T>(
 
   const passOnNews = (): void => {
     const events: TetoEvent[] = [];
-    call.takeNews?.(client.alarm, events);
+    call.takeNews?.(client.alarm, events, !!client.options.onEvent);
     client.passOn(...events);
   };
 
+  let end: Extract<Step, { do: "stop" }> | undefined;
   try {
-    for (;;) {
-      if (signal.aborted) call.cancel();
-      const step: Step = call.nextStep();
+    while (!end) {
+      if (signal?.aborted) call.cancel();
+      const step = call.nextStep();
       // Asleep before any listener runs, so that a wake which one of them causes is not missed.
       const sleep = step.do === "wait" && client.alarm.sleep(step.ms, signal, id);
       passOnNews();
       if (step.do === "send") {
         // A listener may have aborted it just now.
-        if (signal.aborted) continue;
+        if (signal?.aborted) continue;
         // A body that is still arriving may hold the very connection that this attempt needs.
         if (last?.seen.reader) last.abort();
         current = new Exchange();
         failure = await current.make(outgoing, step, sign, transport);
-        if (!signal.aborted) report(current);
+        if (!signal?.aborted) report(current);
       } else if (step.do === "wait") {
         await sleep;
       } else if (step.do === "identify") {
         const isHidden = !bodyIsSent && outgoing.body === null && /^P/i.test(method);
         const isKnown = !isHidden && (await outgoing.digest((piece) => call.addToBody?.(piece)));
         call.identify?.(method, url, headers, isKnown);
-      } else if (signal.aborted) {
-        throw withOutcome(signal.reason, step.outcome);
       } else {
-        const substitute = step.wantsFallback && fallback && (await fallback(step.outcome));
-        if (substitute) {
-          last?.abort();
-          return withOutcome(substitute, { ...step.outcome, isFallback: true });
-        }
-        if (!last?.seen.value) throw noResponse(outgoing.request, step.outcome, failure?.cause);
-        // The body is now the caller's alone. This is not settled until the caller is done with it.
-        last.seen.reader?.cancel().catch(() => {});
-        return withOutcome(last.seen.value, step.outcome);
+        end = step;
       }
     }
   } catch (error) {
@@ -112,11 +105,29 @@ export async function drive<T>(
     passOnNews();
     throw error;
   } finally {
+    // Before the fallback, which may never end.
     call.free?.();
   }
+
+  const { outcome, wantsFallback } = end;
+  if (signal?.aborted) throw withOutcome(signal.reason, outcome);
+  try {
+    const substitute = wantsFallback && fallback && (await fallback(outcome));
+    if (substitute) {
+      last?.abort();
+      return withOutcome(substitute, { ...outcome, isFallback: true });
+    }
+  } catch (error) {
+    abandon();
+    throw error;
+  }
+  if (!last?.seen.value) throw noResponse(outgoing.request, outcome, failure?.cause);
+  // The body is now the caller's alone. This is not settled until the caller is done with it.
+  last.seen.reader?.cancel().catch(() => {});
+  return withOutcome(last.seen.value, outcome);
 }
 
-function noResponse({ method, url }: Request, outcome: Outcome, cause: unknown): TetoError {
+function noResponse({ method, url }: Sketch, outcome: Outcome, cause: unknown): TetoError {
   const { stop, attempts, failure } = outcome;
   const sent = attempts ? ` after ${attempts} attempt${attempts > 1 ? "s" : ""} (${failure})` : ", nothing sent";
   const place = url.startsWith("http") ? url.split(/[?#]/)[0] : url.split(":")[0];

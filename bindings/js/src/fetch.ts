@@ -5,28 +5,31 @@ import { readWhile } from "./bytes.js";
 import { TICKET } from "./call-options.js";
 import type { Client } from "./client.js";
 import { drive } from "./drive.js";
-import { bounds, wantsMoreOfErrorBody } from "./engine.js";
-import { INNER, isRequest, Outgoing } from "./outgoing.js";
+import { INNER, isRequest, Outgoing, type Sketch } from "./outgoing.js";
 import { AttemptFailure, outcomeOf, withOutcome } from "./results.js";
 import type { Outcome, TetoInit } from "./types.js";
+import { wantsMoreOfErrorBody } from "./wasm/engine.js";
+import { bounds } from "./wasm/load.js";
 
 /** How much of an error is read ahead, so that it is whole and off its connection by the next attempt. */
 const KEPT_BYTES = 1 << 20;
 
 /** While a body can be read, its request must live, or the caller's signal would no longer reach it. */
-const requests = new WeakMap<object, Request>();
+const requests = new WeakMap<object, Sketch>();
 
 export async function fetchThrough(client: Client, input: RequestInfo | URL, init?: TetoInit): Promise<Response> {
   const { fetch, platform, engine } = client;
   if (init && INNER in init) return fetch(input, init);
-  const outgoing = new Outgoing(input, init);
+  // An app's own `fetch` is always given a `Request`.
+  const isPlain = !client.options.fetch;
+  const outgoing = new Outgoing(input, init, isPlain ? platform.sketch?.(input, init) : undefined);
   const maxBytes = client.options.maxBodyBytes ?? bounds.maxBodyBytes;
   const isWhole = init?.teto?.wholeBody;
   const mayPeek = engine && !init?.teto?.bypass;
   const isDelivery = TICKET in Object(init?.teto);
 
-  const transport: Transport<Response> = async (request, init, seen) => {
-    const response = await platform.send(() => fetch(request, init), !client.options.fetch, isDelivery);
+  const transport: Transport<Response> = async (target, init, seen) => {
+    const response = await platform.send(() => fetch(target, init), isPlain, isDelivery);
     const { status, headers } = response;
     seen.status = status;
     // The engine cannot survive an exception, such as from a mock's headers.

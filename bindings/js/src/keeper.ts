@@ -1,9 +1,11 @@
 // Reads and writes the stored state when the engine says.
 
 import type { Client } from "./client.js";
-import { bounds, type Engine, messageOf } from "./engine.js";
+import { messageOf } from "./message.js";
 import type { Merge, Store } from "./platform.js";
 import { atMost, idlyAfter, type Timer } from "./time.js";
+import type { Engine } from "./wasm/engine.js";
+import { bounds } from "./wasm/load.js";
 
 /** Storage can hang, as IndexedDB does while another tab blocks it. */
 const PATIENCE_MS = 1000;
@@ -33,13 +35,13 @@ export class Keeper {
     const restore = async (name: string): Promise<void> => {
       if (!(await atMost(PATIENCE_MS, read(name)))) throw "the storage is slow to answer";
     };
-    const names = Object.keys(this.#engine.records());
+    const names = this.#engine.records();
     await Promise.all(names.map((name) => restore(name).catch((error) => this.#failed(name, error))));
   }
 
   wake(): void {
     clearTimeout(this.#timer);
-    const ms: number | null = this.#engine.storeDueIn();
+    const ms = this.#engine.storeDueIn();
     if (ms === null || this.#underWay.length || this.#client.closed) return;
     this.#timer = idlyAfter(ms, () => void this.#write());
   }
@@ -50,7 +52,7 @@ export class Keeper {
 
   leaving(): void {
     if (!this.#store.updateNow) return void this.#write();
-    for (const name of [...this.#underWay, ...Object.keys(this.#engine.takeUnsaved())]) {
+    for (const name of [...this.#underWay, ...this.#engine.takeUnsaved()]) {
       try {
         this.#store.updateNow(name, this.#merge(name));
       } catch (error) {
@@ -62,7 +64,7 @@ export class Keeper {
   /** Writes what has changed, after any write that is under way. */
   #write(): Promise<void> {
     const writeAll = async (): Promise<void> => {
-      this.#underWay = Object.keys(this.#engine.takeUnsaved());
+      this.#underWay = this.#engine.takeUnsaved();
       for (const name of this.#underWay) {
         await this.#store.update(name, this.#merge(name)).catch((error) => this.#failed(name, error));
       }

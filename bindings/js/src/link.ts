@@ -2,11 +2,29 @@
 
 import { forEngine, TICKET } from "./call-options.js";
 import type { Client } from "./client.js";
-import { addOutbox, messageOf, Outbox, withJson } from "./engine.js";
 import { fetchThrough } from "./fetch.js";
+import { withJson } from "./json.js";
+import { messageOf } from "./message.js";
 import { Outgoing } from "./outgoing.js";
+import { bytes, finalizers, taken, text, unwrap, wasm } from "./wasm/abi.js";
+import { compile } from "./wasm/load.js";
 
 export const linkTo = (client: Client) =>
-  ({ client, Outbox, Outgoing, TICKET, addOutbox, fetchThrough, forEngine, messageOf, withJson }) as const;
+  ({
+    client,
+    Outgoing,
+    TICKET,
+    fetchThrough,
+    forEngine,
+    messageOf,
+    withJson,
+    compile,
+    wasm,
+    bytes,
+    text,
+    taken,
+    unwrap,
+    finalizers,
+  }) as const;
 
 export type Link = ReturnType<typeof linkTo>;

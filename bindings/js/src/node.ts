@@ -4,6 +4,7 @@ import { readFile } from "node:fs/promises";
 import { create } from "./create.js";
 import { configFetch } from "./node/config-fetch.js";
 import { send } from "./node/send.js";
+import { sketch } from "./node/sketch.js";
 import { folderStore } from "./node/store.js";
 import type { Life, Platform } from "./platform.js";
 import type { Options, Teto } from "./types.js";
@@ -26,6 +27,7 @@ const node: Platform = {
   readWasm: (url = new URL("./teto.wasm", import.meta.url)) => readFile(url),
   openStore: ({ stateDir }) => (stateDir ? folderStore(stateDir) : undefined),
   send,
+  sketch,
   configFetch,
   watch(life) {
     if (!open.size) process.on("exit", leave);

@@ -1,7 +1,7 @@
 // Stands in for the engine's call where there can be none: the WASM is not loaded, or the URL is not HTTP.
 
-import type { Call, Step } from "./engine.js";
 import type { CallOptions, Outcome } from "./types.js";
+import type { Call, Step } from "./wasm/call.js";
 
 export type Steps = Pick<Call, "nextStep" | "report" | "cancel"> & Partial<Call>;
 

@@ -12,34 +12,44 @@ export function isRequest(input: RequestInfo | URL): input is Request {
   return "clone" in Object(input);
 }
 
+/** A request, or as much of one as a call needs. */
+export type Sketch = Pick<Request, "method" | "url" | "headers"> & Partial<Request>;
+
 export class Outgoing {
   /** Its signal follows the caller's for as long as it is kept, so the caller's gathers no listeners. */
-  readonly request: Request;
+  readonly request: Sketch;
+  /** The first argument for `fetch`. */
+  readonly target: Request | string;
   /** The same bytes for every attempt. Null if there are none, and undefined for a stream. */
   body: string | Blob | Promise<Blob | null> | null | undefined;
   readonly #init: object;
 
   /** Throws what `fetch` would reject with, and like `fetch` is deaf to later changes in its arguments. */
-  constructor(input: RequestInfo | URL, init: TetoInit | undefined) {
-    this.request = new Request(input, init);
-    this.#init = { ...init, [INNER]: true };
+  constructor(input: RequestInfo | URL, init: TetoInit | undefined, sketch?: Sketch) {
+    const request = sketch ?? new Request(input, init);
+    this.request = request;
+    this.target = sketch?.url ?? (request as Request);
+    this.#init = { ...init };
     const given = init?.body;
     if (typeof given === "string" || given instanceof Blob) {
       this.body = given;
     } else if (given instanceof URLSearchParams || given instanceof ArrayBuffer || ArrayBuffer.isView(given)) {
       this.body = new Blob([given as BlobPart]);
-    } else if (this.request.body === null || (given == null && !isRequest(input))) {
+    } else if (request.body === null || (given == null && !isRequest(input))) {
       this.body = null;
     } else {
-      this.body = bodyOf(this.request);
+      this.body = bodyOf(request as Request);
     }
   }
 
   /** Options that `request` does not carry, such as a framework's own, are passed on. */
-  init(signal: AbortSignal, from: Request = this.request): RequestInit {
+  init(from: Sketch, headers: Headers, body: BodyInit | null, signal: AbortSignal): RequestInit {
     // Any option at all would put the referrer and its policy back to their defaults.
-    const { method, headers, referrer, referrerPolicy } = from;
-    return { ...this.#init, method, headers, referrer, referrerPolicy, signal };
+    const { method, referrerPolicy } = from;
+    // Node would parse the default as a URL.
+    const referrer = from.referrer === "about:client" ? undefined : from.referrer;
+    // V8 is ten times slower to add to an object that begins with a spread.
+    return { [INNER]: true, ...this.#init, method, headers, body, referrer, referrerPolicy, signal } as RequestInit;
   }
 
   /** Gives `take` the body, and says whether it could. A form is taken without its random boundary. */
@@ -51,7 +61,7 @@ export class Outgoing {
       const isForm = /^multipart\/form-data/i.test(headers.get("content-type") ?? "");
       const fields = isForm ? [...(await new Response(body, { headers }).formData())].flat() : [body];
       const whole = new Blob(fields.flatMap((field) => [field, "\0"]));
-      for (let at = 0; at < whole.size && !signal.aborted; at += HASHED_AT_ONCE) {
+      for (let at = 0; at < whole.size && !signal?.aborted; at += HASHED_AT_ONCE) {
         take(new Uint8Array(await whole.slice(at, at + HASHED_AT_ONCE).arrayBuffer()));
       }
       return true;

@@ -1,5 +1,6 @@
 // What differs between a browser and Node.
 
+import type { Sketch } from "./outgoing.js";
 import type { Options } from "./types.js";
 
 export interface Platform {
@@ -7,13 +8,15 @@ export interface Platform {
   /** Where unexpected headers would break cross-origin calls. */
   pageOrigin?: string | undefined;
   /** Reads a WASM file: the package's own `teto.wasm`, unless it is told where. */
-  readWasm(url: string | URL | undefined): Promise<BufferSource>;
+  readWasm(url: string | URL | undefined): Promise<BufferSource | Response>;
   openStore(options: Options): Store | undefined;
   /**
    * Makes one attempt, and turns what is known of a failure into an `AttemptFailure`. An app's own `fetch` is not
    * `plain`: its error may be about some later request. A request that follows no redirect `isOneHop`.
    */
   send(attempt: () => Promise<Response>, plain: boolean, isOneHop: boolean): Promise<Response>;
+  /** Only where a `Request` is costly to make. */
+  sketch?(input: RequestInfo | URL, init: RequestInit | undefined): Sketch | undefined;
   /** Only where `redirect: "manual"` shows a redirect, and a request may set `If-None-Match`. */
   configFetch?: (url: string, init: RequestInit) => Promise<Response>;
   /** Tells a client of its host's life, until the returned function is called. */

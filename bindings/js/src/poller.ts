@@ -2,10 +2,11 @@
 
 import { NOTHING, readWhile } from "./bytes.js";
 import type { Client } from "./client.js";
-import { type Engine, type Fetch, messageOf } from "./engine.js";
+import { messageOf } from "./message.js";
 import { INNER } from "./outgoing.js";
 import { idlyAfter, type Timer } from "./time.js";
 import type { TetoEvent } from "./types.js";
+import type { Engine, Fetch } from "./wasm/engine.js";
 
 export class Poller {
   readonly #client: Client;
@@ -21,7 +22,7 @@ export class Poller {
   wake(): void {
     if (this.#inFlight) return;
     clearTimeout(this.#timer);
-    const next: Fetch | number = this.#engine.nextFetch();
+    const next = this.#engine.nextFetch();
     if (typeof next === "number") this.#timer = idlyAfter(next, () => this.wake());
     else void this.#fetch(next);
   }

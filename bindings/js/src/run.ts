@@ -13,8 +13,8 @@ export async function runThrough<T extends Reply>(
   init: TetoInit<T> | undefined,
   send: Send<T>,
 ): Promise<T> {
-  const transport: Transport<T> = async (request, init, seen, attempt) => {
-    const reply = await send(new Request(request, init), attempt);
+  const transport: Transport<T> = async (target, init, seen, attempt) => {
+    const reply = await send(new Request(target, init), attempt);
     if (!Number.isInteger(reply?.status)) {
       throw new AttemptFailure("invalid_request", { cause: new TypeError("a reply must have a `status`") });
     }

@@ -16,7 +16,6 @@ export const clock = {
     lastGap = gap;
     return awake + slept;
   },
-  unixMs: (): number => Date.now(),
 };
 
 export type Timer = ReturnType<typeof setTimeout>;

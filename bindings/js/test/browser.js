@@ -4,7 +4,9 @@ import { after, test } from "node:test";
 import everywhere from "./everywhere/index.js";
 import crossOrigin from "./page/cross-origin.js";
 import outboxTabs from "./page/outbox-tabs.js";
+import stored from "./page/stored.js";
 import tabs from "./page/tabs.js";
+import { COMPAT } from "./support/compat.js";
 import { runWithKit, same } from "./support/kit.js";
 import { isFirefox, launch, listen, sendFile } from "./support/launch.js";
 import { stage } from "./support/scripted.js";
@@ -15,6 +17,7 @@ const browser = await launch(program, undefined, { networkEnabled: false });
 const site = await listen((request, response) => {
   const { pathname, searchParams } = new URL(request.url, "http://localhost");
   if (pathname === "/echo") return response.end(JSON.stringify(request.headers));
+  if (pathname.startsWith("/compat/")) return sendFile({ url: pathname.slice("/compat".length) }, response, COMPAT);
   if (searchParams.has("csp")) response.setHeader("content-security-policy", searchParams.get("csp"));
   const send = () => sendFile(request, response, new URL("../", import.meta.url));
   setTimeout(send, Number(searchParams.get("delay")));
@@ -46,7 +49,9 @@ test("in a page", async (context) => {
   }
 });
 
-for (const [name, run] of Object.entries({ ...tabs(isFirefox(program)), ...outboxTabs(isFirefox(program)) })) {
+const withTabs = { ...stored, ...tabs(isFirefox(program)), ...outboxTabs(isFirefox(program)) };
+
+for (const [name, run] of Object.entries(withTabs)) {
   test(name, { timeout: 180_000 }, (context) =>
     runWithKit(run, { openTab: (query) => openTab(context, query) }, stage()),
   );

@@ -1,10 +1,16 @@
-// Checks the manual's code against the package's types, as an app with no Node types would see them.
+// Checks the manual's code: `ts` against the package's types, as an app with no Node types would see them, and `js`
+// by running it. The browser's tests serve its `http`.
 
 import { execFileSync } from "node:child_process";
-import { readFileSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
+import { same } from "./support/kit.js";
+import { BLOCKS, codeIn } from "./support/manual.js";
 
-const blocks = readFileSync("../../docs/javascript.md", "utf8").matchAll(/```ts\n(.*?)```/gs);
-const code = [...blocks].map(([, block]) => block).join("\n");
-writeFileSync("generated/manual.ts", `${code}\nconst dropIn: typeof fetch = teto.fetch;\n`);
+same([...new Set(BLOCKS.map(({ language }) => language))].sort(), ["http", "js", "ts"]);
+
+writeFileSync("generated/manual.ts", codeIn("ts"));
 const options = "--ignoreConfig --noEmit --strict --module nodenext --target es2022 --lib es2022,dom,dom.iterable";
 execFileSync("node_modules/.bin/tsc", [...options.split(" "), "generated/manual.ts"], { stdio: "inherit" });
+
+writeFileSync("generated/manual-test.js", codeIn("js"));
+execFileSync(process.execPath, ["--test-reporter=spec", "generated/manual-test.js"], { stdio: "inherit" });

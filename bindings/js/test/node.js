@@ -5,12 +5,16 @@ import everywhere from "./everywhere/index.js";
 import libraries from "./node/libraries.js";
 import outbox from "./node/outbox.js";
 import processes from "./node/processes.js";
+import stored from "./node/stored.js";
+import testing from "./node/testing.js";
 import transport from "./node/transport.js";
 import { runWithKit } from "./support/kit.js";
 import { stage } from "./support/scripted.js";
 
 const library = { ...main, ...outboxEntry };
 
-for (const [name, run] of Object.entries({ ...everywhere, ...libraries, ...outbox, ...processes, ...transport })) {
+const tests = { ...everywhere, ...libraries, ...outbox, ...processes, ...stored, ...testing, ...transport };
+
+for (const [name, run] of Object.entries(tests)) {
   test(name, { timeout: 60_000 }, () => runWithKit(run, library, stage()));
 }

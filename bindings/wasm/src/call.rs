@@ -23,14 +23,18 @@ impl Call {
     }
 
     /// Wakes the calls that a freed slot is for, and lists the events to deliver. Follows each step and `cancel`.
+    /// Describing an event costs as much as a step, so it is done only if someone `listens`.
     #[wasm_bindgen(js_name = takeNews)]
-    pub fn take_news(&mut self, sleepers: &Sleepers, events: &Events) {
+    pub fn take_news(&mut self, sleepers: &Sleepers, events: &Events, listens: bool) {
         self.core.take_woken().iter().for_each(|&id| sleepers.wake(id as f64));
-        for event in &self.core.take_pool_events() {
-            events.push(output::described(event));
-        }
-        if let Some(event) = &self.core.take_event() {
-            events.push(output::described(event));
+        let (of_pools, own) = (self.core.take_pool_events(), self.core.take_event());
+        if listens {
+            for event in &of_pools {
+                events.push(output::described(event));
+            }
+            if let Some(event) = &own {
+                events.push(output::described(event));
+            }
         }
     }
 

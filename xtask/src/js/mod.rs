@@ -15,7 +15,9 @@ use self::toolbox::{Browser, Toolbox};
 use crate::runtime;
 use crate::shell::{Run, cargo, root};
 
-const OTHER_CODE: &str = "../../tests/drivers/js ../../examples/web ../../examples/node";
+/// Stored fixtures are left out, since they keep their bytes.
+const OTHER_CODE: &str = "../../tests/drivers/js ../../examples/web ../../examples/node
+    ../../tests/compat/js/api.ts ../../tests/compat/js/open-stored.js";
 const CONSOLE: &str = "../../config-server/console";
 const CONSOLE_TESTS: &str = "../../config-server/tests/console";
 
@@ -27,7 +29,9 @@ pub fn test_node() -> Result<()> {
     tools.node("--expose-gc --test-reporter spec test/node.js").run()?;
     install_driver(&tools, "node")?;
     runtime::scenarios("node")?;
-    outside::node_script(&tools, &pack(&tools)?)
+    let tarball = pack(&tools)?;
+    outside::compat_program(&tools, &tarball)?;
+    outside::node_script(&tools, &tarball)
 }
 
 pub fn test_browser() -> Result<()> {

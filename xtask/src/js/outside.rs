@@ -22,6 +22,13 @@ pub fn node_script(tools: &Toolbox, tarball: &Path) -> Result<()> {
     })
 }
 
+pub fn compat_program(tools: &Toolbox, tarball: &Path) -> Result<()> {
+    let app = install(tools, &root().join("tests/compat/js"), tarball, "")?;
+    let node_types = folder().join("node_modules/@types");
+    tools.program("tsc", "--typeRoots").arg(node_types).current_dir(&app).run()?;
+    tools.node("api.js").current_dir(&app).run()
+}
+
 pub fn vite_app(tools: &Toolbox, tarball: &Path) -> Result<()> {
     let chromium = Browser::CHROMIUM.find()?;
     for (vite, modes) in VITE {

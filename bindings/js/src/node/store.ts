@@ -8,8 +8,8 @@ import { mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } 
 import { mkdir, readFile, stat, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { bounds } from "../engine.js";
 import type { Store } from "../platform.js";
+import { bounds } from "../wasm/load.js";
 
 const TURN_TRIES = 200;
 const TURN_PAUSE_MS = 10;

@@ -1,21 +1,13 @@
 // The delivery loop, which does what the engine says.
 
 import { NOTHING } from "../bytes.js";
-import type { Outbox as Plan } from "../engine.js";
 import type { Link } from "../link.js";
 import { Alarm, idlyAfter } from "../time.js";
-import type { TetoEvent, TetoInit } from "../types.js";
+import type { TetoInit } from "../types.js";
 import { type Head, headersOf } from "./item.js";
+import type { Plan, Step } from "./plan.js";
 import { closed } from "./refusals.js";
 import type { Release, Shelf } from "./shelf.js";
-
-type Step = { event: TetoEvent | null; flushed: number } & (
-  | { do: "wait"; ms: number }
-  | { do: "list" }
-  | { do: "read" | "remove"; name: string }
-  | { do: "rename"; name: string; to: string }
-  | ({ do: "deliver"; ticket: number } & Head)
-);
 
 /** Its text is a listing, or a failure's cause. */
 type Report = [kind: "done" | "listed" | "busy" | "read" | "gone" | "failed", text?: string];

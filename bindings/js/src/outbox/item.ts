@@ -10,7 +10,7 @@ export interface Head {
   bodyAt: number;
 }
 
-type Described = Head & Omit<OutboxItem, "headers" | "body" | "queuedAt"> & { queuedAtMs: number };
+export type Described = Head & Omit<OutboxItem, "headers" | "body" | "queuedAt"> & { queuedAtMs: number };
 
 export const headersOf = ({ headers }: Head): Headers =>
   new Headers(headers.map(({ name, value }): [string, string] => [name, value]));

@@ -7,6 +7,7 @@ import { atMost } from "../time.js";
 import type { Teto } from "../types.js";
 import { Courier } from "./courier.js";
 import { Item } from "./item.js";
+import { type Admitted, planFor } from "./plan.js";
 import { closed, full, storageFailed, unavailable } from "./refusals.js";
 import type { Durability, Editing, Shelf } from "./shelf.js";
 import { Turns } from "./turns.js";
@@ -35,10 +36,11 @@ export async function open(
       .edit(async (editing) => work(editing, await editing.list()), durability)
       .catch((cause: unknown) => Promise.reject(storageFailed(messageOf(cause), cause)));
 
-  if (!client.closed) await load(link, wasm);
+  if (client.closed) throw closed();
+  const code = await load(link, wasm);
   if (!client.closed) await edit("relaxed", async () => {});
   if (client.closed) throw closed();
-  const plan = new link.Outbox(engine);
+  const plan = planFor(link, code, engine);
   const courier = new Courier(link, plan, shelf);
 
   /** The app's requests take effect in the order that it made them, awaited or not. */
@@ -52,7 +54,7 @@ export async function open(
     const body = await readBody();
     // A refusal is given back and not thrown, since it is no failure of the storage.
     const result = await edit("strict", async (editing, names): Promise<Queued | { refusal: unknown }> => {
-      let admitted: Queued & { name: string; head: string; full?: string };
+      let admitted: Admitted;
       try {
         admitted = link.withJson(options, (json) => plan.admit(names, request, json, body));
       } catch (refusal) {
@@ -68,15 +70,15 @@ export async function open(
 
   const askToEdit: typeof edit = (durability, work) => ask(() => edit(durability, work));
 
-  const status = (): Promise<OutboxStatus> => askToEdit("relaxed", async (_, names) => link.Outbox.status(names));
+  const status = (): Promise<OutboxStatus> => askToEdit("relaxed", async (_, names) => plan.status(names));
 
   const items = (dead: boolean): Promise<OutboxItem[]> =>
     askToEdit("relaxed", async (editing, names) => {
       const items = [];
-      for (const name of link.Outbox.names(names, dead)) {
+      for (const name of plan.names(names, dead)) {
         // One item that cannot be read must not hide the others, or its own id.
         const stored = (await editing.read(name).catch(() => {})) ?? NOTHING;
-        items.push(new Item(link.Outbox.describe(name, stored), stored));
+        items.push(new Item(plan.describe(name, stored), stored));
       }
       return items;
     });
@@ -105,14 +107,14 @@ export async function open(
     requeue: async (id) => {
       checkId(id);
       return askToEdit("strict", async (editing, names) => {
-        const rename: { name: string; to: string } | null = plan.requeue(names, id);
+        const rename = plan.requeue(names, id);
         return !!rename && editing.rename(rename.name, rename.to);
       });
     },
     discard: async (id) => {
       checkId(id);
       return askToEdit("strict", async (editing, names) => {
-        const name: string | null = plan.discard(names, id);
+        const name = plan.discard(names, id);
         return !!name && editing.remove(name);
       });
     },

@@ -1,8 +1,8 @@
 // A request, in the form that the engine admits.
 
-import type { Engine } from "../engine.js";
 import type { Link } from "../link.js";
 import type { TetoInit } from "../types.js";
+import type { Engine } from "../wasm/engine.js";
 import { full } from "./refusals.js";
 
 export interface Write {
@@ -21,7 +21,7 @@ export function writeOf(link: Link, engine: Engine, input: RequestInfo | URL, in
   if (credentials !== "same-origin") throw new TypeError("`credentials` is not stored: set it in the signing hook");
   const options = link.forEngine(init?.teto);
   const { settings } = link.withJson(options, (json) => engine.explain(method, url, json));
-  const most = Number(settings["outbox.max_bytes"].value);
+  const most = Number(settings["outbox.max_bytes"]?.value);
 
   return {
     request: [method, url, ...[...headers].flat()].join("\n"),

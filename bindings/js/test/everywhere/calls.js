@@ -98,6 +98,38 @@ export default {
     }
   },
 
+  async "sleep during an attempt ends the call, and uses up a Deadline"({ client, ended, Deadline }) {
+    const [{ now }, within] = [Date, Deadline.after(60_000)];
+    const sleepy = async () => {
+      Date.now = () => now() + 8 * 3_600_000;
+      return { status: 503 };
+    };
+    try {
+      same(
+        [ended(await (await client()).run("https://api.example.com", {}, sleepy)), within.remainingMs],
+        ["deadline 1", 0],
+      );
+    } finally {
+      Date.now = now;
+    }
+  },
+
+  async "a wall clock that is set back lengthens no wait or deadline"({ client, ended, Deadline }) {
+    const [{ now }, within] = [Date, Deadline.after(60_000)];
+    const setBack = async (_, { number }) => {
+      Date.now = () => now() - (number + 1) * 3_600_000;
+      return { status: 503 };
+    };
+    try {
+      const reply = await (await client()).run("https://api.example.com", { teto: { within } }, setBack);
+      same([ended(reply), within.remainingMs > 0, within.remainingMs <= 60_000], ["attempts_exhausted 4", true, true]);
+    } finally {
+      Date.now = now;
+      // The clock's return counts as sleep, which must not fall in the next test.
+      Deadline.after(0);
+    }
+  },
+
   async "a bypass, or a URL that is not HTTP, is sent once as it is"({ client, serve, events, ended }) {
     const [teto, api] = [await client(), await serve([{ status: 503 }])];
     same(ended(await teto.fetch(api.url, { teto: { bypass: true } })), "not_retryable 1");
@@ -143,6 +175,14 @@ export default {
     const keys = await api.header("idempotency-key");
     same([keys.length, keys[0].length, keys[1]], [2, 36, keys[0]]);
     has(await api.header("x-teto"), 'op="pay", priority="critical"');
+  },
+
+  async "text outside ASCII reaches the engine, and comes back, whole"({ client, events }) {
+    const pool = "pão 🥖";
+    const teto = await client({ policy: { pool } });
+    same(teto.explain("https://api.example.com").settings.pool.value, pool);
+    await teto.run("https://api.example.com", { teto: { operation: "é" } }, async () => ({ status: 200 }));
+    same(events.at(-1).call.operation, "é");
   },
 
   async "a mock that is not quite a response breaks nothing"({ client, ended }) {

@@ -2,6 +2,7 @@ import { execFile } from "node:child_process";
 import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { BRAKE, eventually, has, same } from "../support/kit.js";
 
@@ -35,6 +36,21 @@ export default {
       same(await withClient({ ...SHOP, configUrl: config.url, stateDir }, call), "200");
     }
   }),
+
+  async "nor does a test server, even with a connection open"() {
+    const printed = await script(`
+      const { Server } = await import("${new URL("../../dist/testing.js", import.meta.url)}");
+      const { url } = await Server.start();
+      (await import("node:net")).connect(new URL(url).port, "127.0.0.1").unref();
+      console.log((await fetch(url)).status);`);
+    same(printed, "503");
+  },
+
+  async "calls, mistakes, refreshes, clients and outboxes leave nothing in the WASM's memory"({ folder }) {
+    const words = ["--expose-gc", fileURLToPath(new URL("churn.js", import.meta.url)), await folder()];
+    const { stdout } = await promisify(execFile)(process.execPath, words);
+    if (!(Number.parseInt(stdout, 10) < 700_000)) throw new Error(`it grew by ${stdout}`);
+  },
 
   async "a refresh that is awaited does keep it alive"({ serve }) {
     const config = await serve([{ body: { schema: 1, revision: 5 }, delayMs: 200 }]);

@@ -16,6 +16,49 @@ export default {
     same([await post(), writes, await post()], ["unsafe_to_retry 1", 1, "attempts_exhausted 4"]);
   },
 
+  async "a call is the same on the wire, or refused alike, with a Request made for it or without"(kit) {
+    const [teto, api] = [await kit.client(), await kit.serve([{}])];
+    const sent = async (call) => {
+      const error = await call.then(
+        () => undefined,
+        (error) => [error.name, kit.outcomeOf(error)],
+      );
+      const { headers, ...rest } = (await api.seen()).requests.at(-1);
+      return error ?? { ...rest, headers: Object.fromEntries(Object.entries(headers).sort()) };
+    };
+    for (const [url, init] of [
+      [` ${api.url}/a/../é?b c#d`, undefined],
+      [
+        new URL(api.url),
+        {
+          headers: [
+            ["X-Own", " 1"],
+            ["x-own", "2"],
+            ["x-tentativa", "9"],
+          ],
+        },
+      ],
+      [api.url, { method: "POST", body: "pão", signal: undefined }],
+      [api.url, { method: "put", body: "", headers: { "content-type": "text/x-own" } }],
+      [api.url, { method: "DELETE", body: null }],
+      [api.url, { method: null }],
+      [api.url, { method: "HEAD", body: "" }],
+      [api.url, { headers: null }],
+      [api.url, { cache: "no-store" }],
+      [api.url, { mode: "navigate" }],
+      [api.url.replace("//", "//user@"), {}],
+      ["/relative", {}],
+    ]) {
+      // A signal needs a `Request`.
+      const withRequest = await sent(teto.fetch(url, { ...init, signal: new AbortController().signal }));
+      same(await sent(teto.fetch(url, init)), withRequest);
+    }
+    same(
+      (await sent(teto.fetch(api.url, Object.create({ method: "PUT", cache: "no-store" })))).headers.pragma,
+      "no-cache",
+    );
+  },
+
   async "a redirect loop is not retried"({ client, serve, ended }) {
     const api = await serve([{ status: 302, headers: { location: "/" } }]);
     const error = await rejection((await client()).fetch(api.url));

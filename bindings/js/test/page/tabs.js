@@ -1,6 +1,7 @@
 // Tests that drive whole tabs from outside. `start`, `attempts` and `events` are what `load.js` puts in each.
 
 import { BRAKE, eventually, has, same, sleep } from "../support/kit.js";
+import { codeIn } from "../support/manual.js";
 
 const start = (tab, options) => tab.evaluate((options) => start(options), options);
 const attempts = (tab, url, init) => tab.evaluate((url, init) => attempts(url, init), url, init);
@@ -79,6 +80,22 @@ export default (isFirefox) => ({
     const tab = await openTab("?csp=script-src 'self' 'wasm-unsafe-eval'");
     await start(tab, { app: "strict" });
     same(await attempts(tab, (await serve([{ status: 503 }])).url), 4);
+  },
+
+  async "the manual's CORS headers let a stamped write through, and show its hint"({ openTab, serve }) {
+    const tab = await openTab();
+    const lines = codeIn("http").replace("https://shop.example.com", new URL(tab.url()).origin).trim().split("\n");
+    const cors = Object.fromEntries(
+      lines.map((line) => line.split(": ")).map(([name, value]) => [name.toLowerCase(), value]),
+    );
+    const api = await serve([{ status: 503 }, { status: 503, headers: { "retry-after": "90" } }], { cors });
+    await start(tab, { app: "cors", origins: [api.url] });
+    const headers = { "content-type": "application/json", authorization: "Bearer 1" };
+    same(
+      await attempts(tab, api.url, { method: "PUT", headers, body: "{}", teto: { generateIdempotencyKey: true } }),
+      2,
+    );
+    same(await api.header("x-tentativa"), ["0", "1"]);
   },
 
   async "a slow WASM holds no call up for long, and takes over when it comes"({ openTab, serve }) {

@@ -53,7 +53,7 @@ export async function runWithKit(test, library, stage) {
   };
   const ended = (result) => `${library.outcomeOf(result).stop} ${library.outcomeOf(result).attempts}`;
   try {
-    await test({ ...library, serve, client, outbox, events, ended });
+    await test({ ...library, serve, client, outbox, events, ended, folder: stage.folder });
   } finally {
     await Promise.all(clients.map((teto) => teto.close()));
     await stage.closeAll();

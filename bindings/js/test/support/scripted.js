@@ -24,7 +24,7 @@ export async function scripted(replies, { cors = OPEN, preflight = 204, allowHea
       seen.preflights++;
       const allowed = (allowHeaders && headers["access-control-request-headers"]) || "";
       const allow = { "access-control-allow-headers": allowed, "access-control-allow-methods": "*" };
-      return response.writeHead(preflight, { ...cors, ...allow }).end();
+      return response.writeHead(preflight, { ...allow, ...cors }).end();
     }
     const body = await buffer(request).catch(() => "");
     seen.requests.push({ method, url, headers, body: body.toString("latin1") });

@@ -1,0 +1,41 @@
+// One outbox in the engine. `bindings/wasm/src/outbox.rs` says what each method does.
+
+import type { Link } from "../link.js";
+import type { TetoEvent } from "../types.js";
+import type { Exports } from "../wasm/abi.js";
+import type { Engine } from "../wasm/engine.js";
+import type { Described, Head } from "./item.js";
+import type { OutboxStatus, Queued } from "./types.js";
+
+export type Step = { event: TetoEvent | null; flushed: number } & (
+  | { do: "wait"; ms: number }
+  | { do: "list" }
+  | { do: "read" | "remove"; name: string }
+  | { do: "rename"; name: string; to: string }
+  | ({ do: "deliver"; ticket: number } & Head)
+);
+
+export type Admitted = Queued & { name: string; head: string; full?: string };
+
+export type Plan = ReturnType<typeof planFor>;
+
+/** `wasm` is the outbox's own module. */
+export function planFor({ bytes, text, taken, unwrap, finalizers }: Link, wasm: Exports, engine: Engine) {
+  // Each function holds this, so it is collected only after the last of them.
+  const outbox = { at: wasm.outbox_new(engine.at) };
+  finalizers.register(outbox, wasm.__wbg_outbox_free.bind(null, outbox.at, 1));
+  return {
+    admit: (names: string, request: string, options: string, body: Uint8Array): Admitted =>
+      taken(unwrap(wasm.outbox_admit(outbox.at, ...text(names), ...text(request), ...text(options), ...bytes(body)))),
+    requeue: (names: string, id: string): { name: string; to: string } | null =>
+      wasm.outbox_requeue(outbox.at, ...text(names), ...text(id)),
+    discard: (names: string, id: string): string | null => wasm.outbox_discard(outbox.at, ...text(names), ...text(id)),
+    reconnected: (): void => wasm.outbox_reconnected(outbox.at),
+    flush: (): number => wasm.outbox_flush(outbox.at),
+    nextStep: (report: string, detail: string, stored: Uint8Array): Step =>
+      wasm.outbox_nextStep(outbox.at, ...text(report), ...text(detail), ...bytes(stored)),
+    status: (names: string): OutboxStatus => wasm.outbox_status(...text(names)),
+    names: (names: string, dead: boolean): string[] => wasm.outbox_names(...text(names), +dead),
+    describe: (name: string, stored: Uint8Array): Described => wasm.outbox_describe(...text(name), ...bytes(stored)),
+  };
+}

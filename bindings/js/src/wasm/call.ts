@@ -1,0 +1,60 @@
+// One call in the engine. `bindings/wasm/src/call.rs` says what each method does.
+
+import type { Alarm } from "../time.js";
+import type { Attempt, Outcome, TetoEvent } from "../types.js";
+import { bytes, text, wasm } from "./abi.js";
+
+export type Step =
+  | ({ do: "send"; headers: Record<string, string> } & Attempt)
+  | { do: "wait"; ms: number }
+  | { do: "identify" }
+  | { do: "stop"; outcome: Outcome; wantsFallback: boolean };
+
+/** Stands for a small number or a boolean that is absent. */
+const NONE = 0xffffff;
+
+/** It must be freed, and is not to be used afterwards. */
+export class Call {
+  readonly #at: number;
+
+  constructor(at: number) {
+    this.#at = at;
+  }
+
+  nextStep(): Step {
+    return wasm.call_nextStep(this.#at);
+  }
+
+  takeNews(sleepers: Alarm, events: TetoEvent[], listens: boolean): void {
+    wasm.call_takeNews(this.#at, sleepers, events, +listens);
+  }
+
+  addToBody(piece: Uint8Array): void {
+    wasm.call_addToBody(this.#at, ...bytes(piece));
+  }
+
+  identify(method: string, url: string, headers: Headers, isBodyKnown: boolean): void {
+    wasm.call_identify(this.#at, ...text(method), ...text(url), headers, +isBodyKnown);
+  }
+
+  report(
+    status: number | undefined,
+    headers: Pick<Headers, "get">,
+    body: Uint8Array,
+    failure: string,
+    neverLeft: boolean,
+    redirected: boolean,
+    retry: boolean | undefined,
+  ): void {
+    const flags = [+neverLeft, +redirected, +(retry ?? NONE)] as const;
+    wasm.call_report(this.#at, status ?? NONE, headers, ...bytes(body), ...text(failure), ...flags);
+  }
+
+  cancel(): void {
+    wasm.call_cancel(this.#at);
+  }
+
+  free(): void {
+    wasm.__wbg_call_free(this.#at, 0);
+  }
+}
