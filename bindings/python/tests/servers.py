@@ -12,9 +12,8 @@ from pathlib import Path
 PATIENCE = 30
 """How long a test waits for something that should happen at once."""
 
-_SCRIPTED = (
-    os.environ.get("TETO_SCRIPTED_SERVER") or Path(__file__).parents[3] / "target/debug/teto-scripted-server"
-)
+BUILT = Path(os.environ.get("TETO_SERVERS") or Path(__file__).parents[3] / "target/debug")
+"""The folder of the workspace's programs."""
 
 
 def eventually(holds):
@@ -36,7 +35,7 @@ class Scripted:
 
     def __init__(self):
         self._process = subprocess.Popen(
-            [_SCRIPTED], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+            [BUILT / "teto-scripted-server"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
         )
         self._asking = threading.Lock()
         self.url = self._process.stdout.readline().strip()

@@ -16,20 +16,19 @@ use crate::shell::{Run, copy_changes, root};
 
 /// The driver is left with the last.
 const STACKS: [&str; 3] = ["requests", "httpx", "httpx-async"];
-const OTHER_CODE: &str = "../../tests/drivers/python ../../examples/python";
+const OTHER_CODE: &str = "../../tests/drivers/python ../../tests/compat/python ../../examples/python";
 
 pub fn test() -> Result<()> {
     let built = Built::new()?;
     built.lint()?;
-    let server = runtime::servers()?.join("teto-scripted-server");
-    built.python("-m pytest --quiet").env("TETO_SCRIPTED_SERVER", server).run()?;
+    built.python("-m pytest --quiet").env("TETO_SERVERS", runtime::servers()?).run()?;
     for stack in STACKS {
         println!("scenarios through {stack}");
         built.install_driver(stack)?;
         runtime::scenarios("python")?;
     }
     outside::sample_from_wheel(&built.tools, &built.wheel)?;
-    outside::from_git(&built.tools)
+    outside::as_the_manual_says(&built.tools)
 }
 
 pub fn fetch_tools() -> Result<()> {

@@ -29,22 +29,29 @@ pub fn sample_from_wheel(tools: &Environment, wheel: &Path) -> Result<()> {
     })
 }
 
-/// pip builds the package from a git URL, and it works with no other package.
-pub fn from_git(tools: &Environment) -> Result<()> {
+/// Each `pip install` in the manual builds a package that works. Together they run the compatibility program.
+pub fn as_the_manual_says(tools: &Environment) -> Result<()> {
     let outside = tempfile::tempdir()?;
-    let url = install::snapshot(&outside.path().join("repository"))?;
+    let clone = outside.path().join("repository");
+    install::snapshot(&clone)?;
     let app = tools.empty(&outside.path().join("venv"))?;
-    let mut pip = tools.install_into(&app, &format!("teto @ git+{url}#subdirectory=bindings/python"));
-    lend_the_checkouts_builds(&mut pip, &outside.path().join("bin"))?;
-    pip.current_dir(&outside).run()?;
-    let printed = app.python("-c").arg(ONE_CALL).current_dir(&outside).text()?;
-    ensure!(printed.trim() == "success after 1 attempt", "the package from git printed: {printed}");
-    Ok(())
+    let manual = fs::read_to_string(root().join("docs/python.md"))?;
+    for words in manual.lines().filter_map(|line| line.strip_prefix("pip install ")) {
+        let requirement = words.trim_matches('"').replace("/path/to/teto", &clone.to_string_lossy());
+        let mut pip = tools.install_into(&app, &requirement);
+        lend_the_checkouts_builds(&mut pip, &outside.path().join("bin"))?;
+        pip.current_dir(&clone).run()?;
+        let printed = app.python("-c").arg(ONE_CALL).current_dir(&outside).text()?;
+        ensure!(printed.trim() == "success after 1 attempt", "the package from {words} printed: {printed}");
+    }
+    let mut compat = app.python("");
+    compat.arg(root().join("tests/compat/python/compat.py")).env_remove("PYTHONOPTIMIZE");
+    compat.current_dir(&outside).run()
 }
 
-/// Puts `cargo.sh` in the new folder `bin`, at the front of pip's path.
+/// Puts `cargo.sh` in the folder `bin`, at the front of pip's path.
 fn lend_the_checkouts_builds(pip: &mut Command, bin: &Path) -> Result<()> {
-    fs::create_dir(bin)?;
+    fs::create_dir_all(bin)?;
     fs::write(bin.join("cargo"), include_str!("cargo.sh"))?;
     command("chmod", "+x").arg(bin.join("cargo")).run()?;
     let real = env::var_os("PATH").unwrap_or_default();
