@@ -23,13 +23,18 @@ let helpers = ["TetoFFI"]
 let package = Package(
     name: "Teto",
     platforms: [.iOS(.v15), .macOS(.v12)],
-    products: [.library(name: "Teto", targets: ["Teto"])],
+    products: [
+        .library(name: "Teto", targets: ["Teto"]),
+        .library(name: "TetoTesting", targets: ["TetoTesting"]),
+    ],
     targets: [
         hasXCFramework ? .binaryTarget(name: "CTetoFFI", path: "CTetoFFI.xcframework") : thisMachinesEngine(),
         .target(name: "TetoFFI", dependencies: ["CTetoFFI"]),
         .target(
             name: "Teto", dependencies: helpers.map { .target(name: $0) },
             resources: [.copy("PrivacyInfo.xcprivacy")]),
+        // It does not depend on Teto, so a test bundle gets no second copy of what its app has linked.
+        .target(name: "TetoTesting"),
     ],
     swiftLanguageModes: [.v6]
 )
@@ -39,7 +44,7 @@ if helpers.contains("TetoObjC") {
 }
 
 if hasTests {
-    package.targets.append(.testTarget(name: "TetoTests", dependencies: ["Teto"]))
+    package.targets.append(.testTarget(name: "TetoTests", dependencies: ["Teto", "TetoTesting"]))
     // A link to `tests/drivers/swift`, so that one build serves both.
     package.targets.append(
         .executableTarget(name: "teto-driver", dependencies: ["Teto"], path: "Tests/Driver"))

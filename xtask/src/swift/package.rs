@@ -84,7 +84,7 @@ fn real_folder() -> Result<TempDir> {
 
 fn hand_written(has_xcframework: bool) -> Result<TempDir> {
     let draft = real_folder()?;
-    for module in ["Sources/Teto", "Sources/TetoObjC"] {
+    for module in ["Sources/Teto", "Sources/TetoObjC", "Sources/TetoTesting"] {
         copy_changes(&sources().join(module), &draft.path().join(module))?;
     }
     let manifest = fs::read_to_string(sources().join("Package.swift"))?;

@@ -1,0 +1,57 @@
+import Foundation
+
+/// One port. A thread accepts connections, and each of those has a thread for its one request.
+final class Listener: Sendable {
+    /// Any more wait in the system's queue.
+    private static let mostConnections = 64
+
+    private let port: UInt16
+    private let stop: Stop
+    private let running = DispatchGroup()
+
+    init(answer: @escaping Connection.Handler) throws {
+        stop = try Stop()
+        let socket: Socket
+        (socket, port) = try Socket.listening(until: stop)
+        let room = DispatchSemaphore(value: Self.mostConnections)
+        Self.startThread(owning: socket, in: running) { [running] in
+            while let accepted = socket.accept() {
+                room.wait()
+                Self.startThread(owning: accepted, in: running) {
+                    Connection(accepted).serve(answer)
+                    room.signal()
+                }
+            }
+        }
+    }
+
+    deinit {
+        close()
+    }
+
+    func url(path: String) throws -> URL {
+        guard let url = URL(string: "http://127.0.0.1:\(port)\(path)") else {
+            throw ServerError(description: "port \(port) makes no URL")
+        }
+        return url
+    }
+
+    /// Every wait of every thread ends at the stop, so this returns at once.
+    func close() {
+        stop.raise()
+        running.wait()
+    }
+
+    private static func startThread(
+        owning socket: Socket, in group: DispatchGroup, _ work: @escaping @Sendable () -> Void
+    ) {
+        group.enter()
+        let thread = Thread {
+            work()
+            socket.close()
+            group.leave()
+        }
+        thread.name = "teto.testing"
+        thread.start()
+    }
+}
