@@ -1,5 +1,6 @@
 //! The Swift package: its checks, its driver and its two forms.
 
+mod manual;
 mod package;
 mod sample;
 mod toolchain;
@@ -15,7 +16,8 @@ use crate::runtime;
 use crate::shell::{Run, root};
 
 const HAND_WRITTEN: &str = "bindings/swift/Package.swift bindings/swift/Sources/Teto \
-                            bindings/swift/Tests/TetoTests tests/drivers/swift/Sources \
+                            bindings/swift/Sources/TetoTesting bindings/swift/Tests/TetoTests \
+                            tests/drivers/swift/Sources tests/compat/swift xtask/src/swift \
                             examples/swift/Package.swift examples/swift/Sources";
 
 pub fn package_swift() -> Result<()> {
@@ -56,13 +58,17 @@ pub fn test() -> Result<()> {
     sample::check(&swift, &packaged)
 }
 
-/// SwiftPM does not link again when only the library has changed, so its programs are removed first.
+/// SwiftPM does not link again when only the library has changed, so programs older than that are removed.
 fn scratch() -> Result<PathBuf> {
     let folder = root().join("target/swift/build");
     fs::create_dir_all(&folder)?;
+    let modified = |path: &Path| fs::metadata(path).and_then(|file| file.modified());
+    let library = modified(&package::sources().join("Sources/CTetoFFI/libteto_ffi.a"))?;
     for program in ["teto-driver", "TetoPackageTests.xctest"] {
         let program = folder.join("debug").join(program);
-        let _absent = fs::remove_file(&program).or_else(|_| fs::remove_dir_all(&program));
+        if modified(&program).is_ok_and(|linked| linked <= library) {
+            fs::remove_file(&program).or_else(|_| fs::remove_dir_all(&program))?;
+        }
     }
     Ok(folder)
 }

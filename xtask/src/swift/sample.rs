@@ -5,13 +5,14 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
+use super::manual;
 use super::toolchain::Toolchain;
 use crate::runtime;
 use crate::shell::{Run, command, copy_changes, root};
 
 const BY_PATH: &str = r#"path: "../../dist/Teto""#;
 
-/// Builds the sample, with the manual's code beside it, and runs it.
+/// Builds and runs the sample, with the manual's code and the compatibility program as its tests.
 pub fn check(swift: &Toolchain, packaged: &Path) -> Result<()> {
     let outside = tempfile::tempdir()?;
     let (repository, app) = (outside.path().join("Teto"), outside.path().join("app"));
@@ -24,11 +25,19 @@ pub fn check(swift: &Toolchain, packaged: &Path) -> Result<()> {
     // SwiftPM is strictest with a package that is taken by version.
     let by_version = format!(r#"url: "file://{}", from: "1.0.0""#, repository.display());
     fs::write(app.join("Package.swift"), manifest.replace(BY_PATH, &by_version))?;
-    fs::write(app.join("Sources/Manual.swift"), manual_code()?)?;
+    manual::add_to(&app)?;
+    copy_changes(&root().join("tests/compat/swift"), &app.join(manual::TESTS))?;
 
     let scratch = app.join(".build");
-    swift.strictly("build --disable-dependency-cache --disable-index-store", &app, &scratch).run()?;
-    runtime::obeys_a_brake(|| swift.command(scratch.join("debug/teto-call"), ""))
+    // Tests are found through the index, so only the system's part of that can be left out.
+    let test =
+        "test --disable-dependency-cache -debug-info-format none -Xswiftc -index-ignore-system-modules";
+    swift.strictly(test, &app, &scratch).env("NO_PROXY", "127.0.0.1").run()?;
+    let sample = scratch.join("debug/teto-call");
+    let symbols = command("nm", "").arg(&sample).text()?;
+    ensure!(symbols.contains("TetoClient"), "the sample's symbols cannot be read");
+    ensure!(!symbols.contains("TetoTesting"), "the test kit is linked into an app that did not ask for it");
+    runtime::obeys_a_brake(|| swift.command(&sample, ""))
 }
 
 fn release(packaged: &Path, repository: &Path) -> Result<()> {
@@ -44,17 +53,4 @@ fn release(packaged: &Path, repository: &Path) -> Result<()> {
             .run()?;
     }
     Ok(())
-}
-
-/// Each block as a function, but for the one that needs Alamofire.
-fn manual_code() -> Result<String> {
-    let manual = fs::read_to_string(root().join("docs/swift.md"))?;
-    let blocks = manual.split("```swift\n").skip(1).filter_map(|rest| rest.split("```").next());
-    let mut code = "import Foundation\nimport Teto\n".to_owned();
-    code += "#if canImport(FoundationNetworking)\nimport FoundationNetworking\n#endif\n";
-    for (number, block) in blocks.filter(|block| !block.contains("import Alamofire")).enumerate() {
-        let (given, body) = ("teto: TetoClient, request: URLRequest", block.replace("import Teto\n", ""));
-        code += &format!("func block{number}({given}) async throws {{\n{body}}}\n");
-    }
-    Ok(code)
 }
