@@ -21,7 +21,7 @@ impl Api {
             Server::answering(move |request| {
                 let mut ledger = ledger.lock().unwrap();
                 let Some((mood, call, number, revision)) = read(&request) else {
-                    ledger.fault(format!("a request is not stamped: {request:?}"));
+                    ledger.fault("a request was not stamped", format!("{:?}", request.headers));
                     return Reply::status(400);
                 };
                 ledger.request(call, number, request.at);

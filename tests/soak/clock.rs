@@ -31,6 +31,13 @@ impl WallClock {
         ]
     }
 
+    /// The library leaves these behind when a process is killed, or starts through a script.
+    pub fn tidy_up_after(&self, process: u32) {
+        for name in ["faketime_shm", "sem.faketime_sem"] {
+            let _absent = fs::remove_file(format!("/dev/shm/{name}_{process}"));
+        }
+    }
+
     /// The driver notices within two seconds.
     pub fn set_off_by(&self, days: i64) -> Result<()> {
         let draft = self.offset_file.with_extension("new");

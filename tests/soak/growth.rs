@@ -20,6 +20,8 @@ pub struct Sample {
 #[derive(Debug, Clone, Copy)]
 pub struct Allowance {
     pub memory: u64,
+    /// More, for a leak that is known to be the platform's.
+    pub memory_per_call: u64,
     pub heap: u64,
     pub descriptors: u64,
     pub threads: u64,
@@ -32,12 +34,14 @@ struct Measure {
     allowed: u64,
 }
 
-/// A cell of the table for each measure, and the faults.
-pub fn judge(samples: &[Sample], allowance: Allowance) -> (Vec<String>, Vec<String>) {
+/// A cell of the table for each measure, and the faults. `calls` are those of the whole run.
+pub fn judge(samples: &[Sample], calls: u64, allowance: Allowance) -> (Vec<String>, Vec<String>) {
+    let calls_between = (calls as f64 * (WINDOWS[1].start - WINDOWS[0].start)) as u64;
+    let memory = allowance.memory + allowance.memory_per_call * calls_between;
     let (mebibytes, count) =
         (|bytes| format!("{:.1}", bytes as f64 / 1_048_576.0), |count: u64| count.to_string());
     let measures = [
-        Measure { name: "memory in MiB", read: |it| it.memory, show: mebibytes, allowed: allowance.memory },
+        Measure { name: "memory in MiB", read: |it| it.memory, show: mebibytes, allowed: memory },
         Measure { name: "live heap in MiB", read: |it| it.heap, show: mebibytes, allowed: allowance.heap },
         Measure {
             name: "descriptors",
@@ -83,13 +87,17 @@ mod tests {
     /// The faults of three minutes in which `change` is given each sample and the calls made by then.
     fn faults(runtime: &str, change: impl Fn(&mut Sample, u64)) -> String {
         let platform = Platform::named(runtime).unwrap();
+        let calls_by = |second: u32| u64::from(second * platform.calls_per_second);
         let sample = |second: u32| {
             let progress = f64::from(second) / 180.0;
             let mut sample = Sample { progress, memory: 9 << 20, heap: 3 << 20, descriptors: 30, threads: 8 };
-            change(&mut sample, (second * platform.calls_per_second).into());
+            sample.memory += platform.allowance.memory_per_call * calls_by(second);
+            change(&mut sample, calls_by(second));
             sample
         };
-        judge(&(0..180).step_by(2).map(sample).collect::<Vec<_>>(), platform.allowance).1.join("\n")
+        judge(&(0..180).step_by(2).map(sample).collect::<Vec<_>>(), calls_by(180), platform.allowance)
+            .1
+            .join("\n")
     }
 
     #[test]
@@ -117,6 +125,6 @@ mod tests {
 
     #[test]
     fn no_samples_is_no_pass() {
-        assert!(!judge(&[], Platform::named("rust").unwrap().allowance).1.is_empty());
+        assert!(!judge(&[], 0, Platform::named("rust").unwrap().allowance).1.is_empty());
     }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 const SLACK: Duration = Duration::from_secs(1);
 /// How long after its answer a call's last request may still be on its way.
 const STRAGGLING: Duration = Duration::from_secs(5);
-const FAULTS_SHOWN: usize = 10;
+const SHOWN_OF_A_KIND: usize = 4;
 
 /// What a document allows a call.
 #[derive(Debug, Clone, Copy)]
@@ -70,8 +70,8 @@ pub struct Ledger {
     held: u64,
     records: BTreeMap<u64, Record>,
     totals: Totals,
-    faults: Vec<String>,
-    fault_count: usize,
+    /// By kind, so that a flood of one cannot hide another: how many, and the first few.
+    faults: BTreeMap<&'static str, (usize, Vec<String>)>,
 }
 
 impl Ledger {
@@ -95,7 +95,7 @@ impl Ledger {
             self.held = revision;
             self.totals.documents += 1;
         } else if revision > self.held {
-            self.fault(format!("the client took revision {revision}, which had no good signature"));
+            self.fault("the client took a document with no good signature", format!("revision {revision}"));
         }
     }
 
@@ -113,7 +113,7 @@ impl Ledger {
             // Any more would prove nothing new.
             Some(record) if record.requests.len() >= 32 => {}
             Some(record) => record.requests.push((number, now)),
-            None => self.fault(format!("call {call} was sent long after its answer")),
+            None => self.fault("a call was sent long after its answer", format!("call {call}")),
         }
     }
 
@@ -138,18 +138,23 @@ impl Ledger {
         self.judge(|record| record.answer.as_ref().is_some_and(|(at, _)| *at + STRAGGLING < now));
     }
 
-    pub fn close(&mut self) -> (Totals, Vec<String>) {
-        self.judge(|_| true);
-        let unshown = self.fault_count - self.faults.len();
-        self.faults.extend((unshown > 0).then(|| format!("and {unshown} more")));
-        (self.totals, std::mem::take(&mut self.faults))
+    /// For a run that broke off. These calls never had their time.
+    pub fn forget_unanswered(&mut self) {
+        self.records.retain(|_, record| record.answer.is_some());
     }
 
-    pub fn fault(&mut self, fault: String) {
-        self.fault_count += 1;
-        if self.faults.len() < FAULTS_SHOWN {
-            self.faults.push(fault);
-        }
+    pub fn close(&mut self) -> (Totals, Vec<String>) {
+        self.judge(|_| true);
+        let show = |(kind, (count, first)): (&&str, &(usize, Vec<String>))| {
+            format!("{count} × {kind}:\n  {}", first.join("\n  "))
+        };
+        (self.totals, self.faults.iter().map(show).collect())
+    }
+
+    pub fn fault(&mut self, kind: &'static str, example: String) {
+        let (count, first) = self.faults.entry(kind).or_default();
+        *count += 1;
+        first.extend((*count <= SHOWN_OF_A_KIND).then_some(example));
     }
 
     fn judge(&mut self, is_over: impl Fn(&Record) -> bool) {
@@ -158,17 +163,8 @@ impl Ledger {
             let used_all = record.cap() > 1 && record.numbers().contains(&(record.cap() - 1));
             self.totals.at_their_cap += u64::from(used_all);
             self.totals.overrun = self.totals.overrun.max(record.overrun());
-            if let Some(fault) = record.fault(self.copies, self.judges_time) {
-                let requests = record
-                    .requests
-                    .iter()
-                    .map(|(number, at)| format!("{number} at {:.0?}", *at - record.began));
-                let end = record
-                    .answer
-                    .as_ref()
-                    .map(|(at, stop)| format!("; {stop} at {:.0?}", *at - record.began));
-                let (requests, end) = (requests.collect::<Vec<_>>().join(", "), end.unwrap_or_default());
-                self.fault(format!("call {call} {fault} (x-tentativa {requests}{end})"));
+            if let Some(kind) = record.fault(self.copies, self.judges_time) {
+                self.fault(kind, format!("call {call}, {}", record.story()));
             }
         }
     }
@@ -183,8 +179,21 @@ impl Record {
         self.requests.iter().map(|(number, _)| *number).collect()
     }
 
+    fn deadline(&self) -> Duration {
+        self.own.deadline.unwrap_or(self.limits.deadline)
+    }
+
+    fn story(&self) -> String {
+        let requests = self.requests.iter().map(|(number, at)| (format!("x-tentativa {number}"), *at));
+        let woke = self.woke.map(|at| ("woke".to_owned(), at));
+        let answer = self.answer.clone().map(|(at, stop)| (stop, at));
+        let timed = |(what, at): (String, Instant)| format!("{what} at {} ms", (at - self.began).as_millis());
+        let events: Vec<_> = requests.chain(woke).chain(answer).map(timed).collect();
+        format!("with a cap of {} and {} ms: {}", self.cap(), self.deadline().as_millis(), events.join(", "))
+    }
+
     fn overrun(&self) -> Duration {
-        let due = self.woke.unwrap_or(self.began + self.own.deadline.unwrap_or(self.limits.deadline));
+        let due = self.woke.unwrap_or(self.began + self.deadline());
         let answer = self.answer.as_ref().filter(|_| self.own.deliveries.is_none());
         answer.map_or(Duration::ZERO, |(at, _)| at.saturating_duration_since(due))
     }
@@ -200,21 +209,21 @@ impl Record {
         })
     }
 
-    fn fault(&self, copies: usize, judges_time: bool) -> Option<String> {
+    fn fault(&self, copies: usize, judges_time: bool) -> Option<&'static str> {
         let (numbers, cap) = (self.numbers(), self.cap());
         let times_seen = |number: &u32| numbers.iter().filter(|other| *other == number).count();
         Some(if numbers.iter().any(|number| *number >= cap) {
-            format!("passed its cap of {cap}")
+            "a call passed its cap"
         } else if numbers.iter().any(|number| times_seen(number) > copies) {
-            "repeated an attempt's number".to_owned()
+            "a call repeated an attempt's number"
         } else if copies == 1 && self.skips() {
-            "skipped an attempt's number".to_owned()
+            "a call skipped an attempt's number"
         } else if self.woke.is_some_and(|woke| self.requests.iter().any(|(_, at)| *at >= woke)) {
-            "was sent after sleeping through its deadline".to_owned()
+            "a call was sent after sleeping through its deadline"
         } else if self.answer.is_none() {
-            "got no answer".to_owned()
+            "a call got no answer"
         } else if judges_time && self.overrun() > SLACK {
-            format!("outlived its deadline by {:.0?}", self.overrun())
+            "a call outlived its deadline"
         } else {
             return None;
         })
@@ -278,13 +287,13 @@ mod tests {
     fn the_cap_is_the_loosest_that_could_have_been_in_force() {
         let loosen = |ledger: &mut Ledger, _| ledger.published(3, limits(3));
         Made::plain().sent(&[0, 1], 9).ended(10).passes();
-        Made::plain().sent(&[0, 1, 2], 9).ended(10).fails("passed its cap of 2");
+        Made::plain().sent(&[0, 1, 2], 9).ended(10).fails("passed its cap");
         Made::plain().then(loosen).sent(&[0, 1, 2], 9).ended(10).passes();
-        Made::plain().sent(&[0, 1, 2], 9).ended(10).then(loosen).fails("passed its cap of 2");
+        Made::plain().sent(&[0, 1, 2], 9).ended(10).then(loosen).fails("passed its cap");
         Made::new(1, Own { attempts: Some(1), ..Own::default() })
             .sent(&[0, 1], 9)
             .ended(10)
-            .fails("cap of 1");
+            .fails("passed its cap");
         Made::new(1, Own { deliveries: Some(3), ..Own::default() }).sent(&[0, 1, 2], 9).ended(9000).passes();
     }
 

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 
 use crate::growth::Allowance;
 
-const KIB: u64 = 1024;
+const MIB: u64 = 1 << 20;
 
 pub struct Platform {
     pub name: String,
@@ -17,29 +17,48 @@ pub struct Platform {
 
 impl Platform {
     pub fn named(name: &str) -> Result<Self> {
-        let mut platform = Self {
-            name: name.to_owned(),
-            calls_per_second: 40,
-            copies: 1,
-            // Some 4,300 calls lie between the windows of a three-minute run, so this is 250 bytes a call, and a
-            // descriptor or a thread for every 250.
-            allowance: Allowance { memory: 1024 * KIB, heap: 1024 * KIB, descriptors: 17, threads: 17 },
-            // With an arena for each thread, glibc's use of memory depends on which thread ran what.
-            environment: vec![("MALLOC_ARENA_MAX", "1".to_owned())],
-        };
-        let mut set = |name, value: &str| platform.environment.push((name, value.to_owned()));
+        let (mut calls_per_second, mut copies) = (40, 1);
+        // Some 4,300 calls lie between the windows of a three-minute run, so this is 250 bytes a call, and a
+        // descriptor or a thread for every 250 calls.
+        let mut allowance =
+            Allowance { memory: MIB, memory_per_call: 0, heap: MIB, descriptors: 17, threads: 17 };
+        // glibc's arenas and caches for each thread take minutes to fill, which looks like a leak.
+        let mut environment =
+            vec![("GLIBC_TUNABLES", "glibc.malloc.arena_max=1:glibc.malloc.tcache_count=0")];
+        let node_options = ("NODE_OPTIONS", "--expose-gc --max-semi-space-size=1");
+        // Where code is compiled as it runs, the process grows for minutes, and the live heap is the fine measure.
         match name {
             "rust" | "python" => {}
-            "swift" => platform.copies = 2,
-            // The heap is resident from the start, so that any growth of the process is native.
-            "kotlin" => set("JAVA_TOOL_OPTIONS", "-Xms64m -Xmx64m -XX:+AlwaysPreTouch"),
-            "node" => set("NODE_OPTIONS", "--expose-gc --max-semi-space-size=1"),
+            "swift" => {
+                // libcurl tries up to five more of its pooled connections.
+                copies = 6;
+                // On Linux, Foundation 6.0 loses 160 bytes a request in `CFURLSessionCurlHostIsEqual`, with or
+                // without Teto. A call makes about 1.2 requests.
+                allowance.memory_per_call = 200;
+                allowance.threads = 30;
+            }
+            "kotlin" => {
+                // The heap is resident from the start, so that any growth of the process is native.
+                environment.push(("JAVA_TOOL_OPTIONS", "-Xms64m -Xmx64m -XX:+AlwaysPreTouch"));
+                allowance.memory = 4 * MIB;
+                // OkHttp keeps the threads of a burst for a minute.
+                allowance.threads = 30;
+            }
+            "node" => {
+                environment.push(node_options);
+                allowance.memory = 4 * MIB;
+            }
             "browser" => {
-                set("NODE_OPTIONS", "--expose-gc --max-semi-space-size=1");
-                platform.copies = 2;
+                environment.push(node_options);
+                copies = 2;
+                // A call costs Chromium several times what it costs the others.
+                calls_per_second /= 2;
+                allowance.heap /= 2;
+                allowance.memory = 16 * MIB;
             }
             _ => bail!("there is no runtime called `{name}`"),
         }
-        Ok(platform)
+        let environment = environment.into_iter().map(|(name, value)| (name, value.to_owned())).collect();
+        Ok(Self { name: name.to_owned(), calls_per_second, copies, allowance, environment })
     }
 }

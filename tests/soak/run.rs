@@ -30,13 +30,18 @@ pub fn run(settings: &Settings) -> Result<Report> {
     let mut session = Session::open(settings, &environment, &folder.path().join("state"))?;
 
     let broke_off = drive(settings, &mut session, clock.as_ref()).err();
+    clock.iter().for_each(|clock| clock.tidy_up_after(session.process_id()));
+    if broke_off.is_some() {
+        session.ledger().forget_unanswered();
+    }
     let (totals, call_faults) = session.ledger().close();
     let mut faults: Vec<_> = broke_off.iter().map(|error| format!("{error:#}")).chain(call_faults).collect();
     let mut cells = [totals.calls, totals.requests, totals.at_their_cap, totals.documents]
         .map(|it| it.to_string())
         .to_vec();
     if settings.in_full && broke_off.is_none() {
-        let (grown, growth_faults) = growth::judge(&session.samples, settings.platform.allowance);
+        let (grown, growth_faults) =
+            growth::judge(&session.samples, totals.calls, settings.platform.allowance);
         cells.push(totals.overrun.as_millis().to_string());
         cells.extend(grown);
         cells.push(if clock.is_some() { "yes" } else { "no" }.to_owned());
@@ -83,8 +88,10 @@ fn drive(settings: &Settings, session: &mut Session, clock: Option<&WallClock>) 
         {
             clock.set_off_by(*days)?;
         }
+        // A runtime that has compiled nothing yet is slow, so the load begins gently.
+        let rate = if settings.in_full { per_second.min(4 + call / 4) } else { per_second };
         // Lost time is not made up, since a burst would not be a steady load.
-        due = (due + Duration::from_secs(1) / per_second).max(Instant::now());
+        due = (due + Duration::from_secs(1) / rate).max(Instant::now());
         session.listen_until(due)?;
     }
 

@@ -236,7 +236,7 @@ impl Session {
                 let stop = answer["stop"].as_str().with_context(|| format!("no stop reason in {answer}"))?;
                 self.ledger().answered(number, stop, Instant::now());
                 if let Some(when) = must_succeed.filter(|_| stop != "success") {
-                    self.ledger().fault(format!("a call to a healthy API {when} ended as {stop}"));
+                    self.ledger().fault("a call to a healthy API failed", format!("{stop}, {when}"));
                 }
             }
             Asked::Enqueue(number) => drop(self.writes.insert(number)),
@@ -261,7 +261,7 @@ impl Session {
             if self.writes.remove(&number) {
                 let mut ledger = self.ledger();
                 if !lists("dead_letters", number) && !ledger.was_sent(number) {
-                    ledger.fault(format!("write {number} left the outbox unsent"));
+                    ledger.fault("a write left the outbox unsent", format!("write {number}"));
                 }
                 ledger.answered(number, "out of the outbox", Instant::now());
             }

@@ -12,14 +12,16 @@ use crate::shell::{Run, cargo};
 const HELP: &str = "\
 usage: cargo xtask soak [RUNTIME..] [--for DURATION] [--seed N]
 
-Drives each runtime in turn with 40 calls a second against a faulty server, while a signed document keeps changing.
-On the way it stops the driver for longer than any deadline, and moves its wall clock by days. Linux only.
+Drives each runtime in turn with 40 calls a second (20 in a browser) against a faulty server, while a signed document
+keeps changing. On the way it stops the driver for longer than any deadline, and moves its wall clock by days.
+It needs Linux, and a core to itself.
 
 It fails if a call passes its cap, is answered over 1 s after its deadline or never, or is sent after sleeping
 through it; or if memory, descriptors or threads grow between a window after warm-up and the last one.
+Garbage is collected before each sample, and the JVM's heap is fixed. tests/soak/platform.rs has the allowances.
 
   RUNTIME          rust, kotlin, swift, python, node or browser. By default, all
-  --for DURATION   For each runtime, such as 90s, 10m or 2h. At least 1m, and by default 3m
+  --for DURATION   For each runtime, such as 90s, 10m or 2h. By default 3m. Under that, a warm-up may pass for a leak
   --seed N         Chooses the calls, the faults and the documents. By default 1";
 
 const HEADINGS: [&str; 12] = [
