@@ -34,9 +34,13 @@ pub fn check(swift: &Toolchain, packaged: &Path) -> Result<()> {
         "test --disable-dependency-cache -debug-info-format none -Xswiftc -index-ignore-system-modules";
     swift.strictly(test, &app, &scratch).env("NO_PROXY", "127.0.0.1").run()?;
     let sample = scratch.join("debug/teto-call");
+    // A mangled name begins with its module.
     let symbols = command("nm", "").arg(&sample).text()?;
-    ensure!(symbols.contains("TetoClient"), "the sample's symbols cannot be read");
-    ensure!(!symbols.contains("TetoTesting"), "the test kit is linked into an app that did not ask for it");
+    ensure!(symbols.contains("$s4Teto"), "the sample's symbols cannot be read");
+    ensure!(
+        !symbols.contains("$s11TetoTesting"),
+        "the test kit is linked into an app that did not ask for it"
+    );
     runtime::obeys_a_brake(|| swift.command(&sample, ""))
 }
 
