@@ -1,10 +1,14 @@
 package teto
 
 import okhttp3.CacheControl
+import okhttp3.HttpUrl
 import okhttp3.Interceptor
 import okhttp3.OkHttpClient
+import okhttp3.Protocol
 import okhttp3.Request
 import okhttp3.RequestBody.Companion.toRequestBody
+import okhttp3.Response
+import okhttp3.ResponseBody.Companion.toResponseBody
 import okhttp3.mockwebserver.MockResponse
 import okhttp3.mockwebserver.SocketPolicy
 import org.junit.jupiter.api.Assertions.assertEquals
@@ -45,13 +49,55 @@ class DeliveryTest : OutboxRig() {
 
     @Test
     fun `the answer to a request for a token is not taken for the write's`() {
-        val api = server { reply(if (it.path == "/token") 200 else 500) }
-        val failsToRefresh = Interceptor { chain ->
-            chain.proceed(chain.request()).close()
-            chain.proceed(chain.request().newBuilder().url(api.url("/token")).post("".toRequestBody()).build()).close()
-            throw IOException("no token in it")
+        val api = server { reply(if (it.body.readUtf8() == "sale") 500 else 200) }
+        for ((write, token) in listOf("/" to "/token", "/notes/" to "/token/", "/graphql" to "/graphql")) {
+            val failsToRefresh = Interceptor { chain ->
+                chain.proceed(chain.request()).close()
+                chain.proceed(chain.request().forToken(api.url(token))).close()
+                throw IOException("no token in it")
+            }
+            val outbox = outbox(before = { addInterceptor(failsToRefresh) })
+            assertEquals("waits, used: true", outbox.fateOf(post(api.url(write))), write)
         }
-        assertEquals("waits, used: true", outbox(before = { addInterceptor(failsToRefresh) }).fateOf(post(api.url())))
+    }
+
+    @Test
+    fun `nor is the answer to one that comes before the write`() {
+        val api = server(reply())
+        val forTokens = listOf<(Request) -> Request>(
+            { it.forToken(api.url("/token/")) },
+            { it.newBuilder().get().header("x-csrf-token", "fetch").build() },
+        )
+        for (forToken in forTokens) {
+            val findsNone = Interceptor { chain ->
+                chain.proceed(forToken(chain.request())).close()
+                throw IOException("no token in it")
+            }
+            val outbox = outbox(before = { addInterceptor(findsNone) })
+            assertEquals("waits, used: false", outbox.fateOf(post(api.url("/notes/"))))
+        }
+    }
+
+    @Test
+    fun `a response that an interceptor makes up for a failure is not the API's`() {
+        val refusing = "http://127.0.0.1:${closedPort()}"
+        val dropping = server(MockResponse().setSocketPolicy(SocketPolicy.DISCONNECT_AFTER_REQUEST)).url()
+        for (status in listOf(200, 400)) {
+            val neverThrows = onFailure {
+                Response.Builder().request(it).protocol(Protocol.HTTP_1_1).code(status).message("No network")
+                    .body("".toResponseBody()).build()
+            }
+            assertEquals("waits, used: false", outbox(after = { addInterceptor(neverThrows) }).fateOf(post(refusing)))
+            assertEquals("waits, used: true", outbox(after = { addInterceptor(neverThrows) }).fateOf(post(dropping)))
+        }
+    }
+
+    @Test
+    fun `an interceptor may take a write that failed to a spare host`() {
+        val spare = server(reply()).url()
+        val failOver = onFailure { plainClient().build().send(it.newBuilder().url(spare).build()) }
+        val outbox = outbox(after = { addInterceptor(failOver) })
+        assertEquals("delivered", outbox.fateOf(post("http://127.0.0.1:${closedPort()}")))
     }
 
     @Test
@@ -119,6 +165,16 @@ class DeliveryTest : OutboxRig() {
 
     private fun rewriting(change: (Request) -> Request.Builder) =
         Interceptor { it.proceed(change(it.request()).build()) }
+
+    private fun onFailure(answer: (Request) -> Response) = Interceptor { chain ->
+        try {
+            chain.proceed(chain.request())
+        } catch (_: IOException) {
+            answer(chain.request())
+        }
+    }
+
+    private fun Request.forToken(url: HttpUrl) = newBuilder().url(url).post("".toRequestBody()).build()
 
     private fun Request.signed() = newBuilder().header("Authorization", "fresh").build()
 }

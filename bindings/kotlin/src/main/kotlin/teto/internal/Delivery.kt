@@ -1,6 +1,7 @@
 package teto.internal
 
 import okhttp3.Call
+import okhttp3.HttpUrl
 import okhttp3.HttpUrl.Companion.toHttpUrl
 import okhttp3.Interceptor
 import okhttp3.MediaType.Companion.toMediaTypeOrNull
@@ -10,7 +11,7 @@ import okhttp3.RequestBody.Companion.toRequestBody
 import okhttp3.Response
 import teto.CallOptions
 import teto.FailureKind
-import java.net.HttpURLConnection.HTTP_GATEWAY_TIMEOUT
+import java.io.IOException
 import teto.internal.ffi.Delivery as EngineDelivery
 
 /**
@@ -33,6 +34,11 @@ internal class Delivery(delivery: EngineDelivery) {
 
     @Volatile private var metRedirect = false
 
+    @Volatile private var keptItsBody = false
+
+    /** What OkHttp threw for the last request that it was given. */
+    @Volatile private var lastFailure: IOException? = null
+
     /** No other transport has it, and OkHttp never had a connection to write to. */
     private val isProvedUnsent: Boolean get() = reachedOkHttp && !reachedConnection
 
@@ -46,11 +52,21 @@ internal class Delivery(delivery: EngineDelivery) {
     }
 
     /**
-     * An interceptor may move the write or encode its body. A request that has another body and another endpoint is
-     * one of its own, though it was built from the write.
+     * Whether [request] is the write, and not one for a token that an interceptor has built from it. In doubt it is
+     * not, since a write that is sent again has its key, and one that is removed is lost.
      */
-    fun isWrite(request: Request): Boolean =
-        isFromWrite(request) && (request.body === body || request.url.pathSegments.last() == url.pathSegments.last())
+    fun recognise(request: Request): Boolean {
+        if (!isFromWrite(request)) return false
+        if (request.body !== body) return isEncodedWrite(request)
+        keptItsBody = true
+        return true
+    }
+
+    /** An interceptor that encodes the body does so each time, and may move the write but not rename its endpoint. */
+    private fun isEncodedWrite(request: Request): Boolean =
+        !keptItsBody && (request.body != null || request.method == write.method) && request.url.endpoint == url.endpoint
+
+    private val HttpUrl.endpoint: String? get() = pathSegments.lastOrNull { it.isNotEmpty() }
 
     /** One that is rebuilt loses its tags, and one that is not may be given another key. */
     private fun isFromWrite(request: Request): Boolean =
@@ -70,18 +86,29 @@ internal class Delivery(delivery: EngineDelivery) {
                 Failed(tried.kind, tried.cause, neverLeft, redirected, tried.partial)
             }
 
-            // OkHttp makes up a 504 for `only-if-cached`, which some apps add to every request while offline.
-            is Answered -> if (isProvedUnsent && tried.head.status == HTTP_GATEWAY_TIMEOUT) {
-                Failed(FailureKind.OFFLINE, OwnFailure("the request was kept from the network"), neverLeft = true)
-            } else {
-                Answered(Unit, tried.head, redirected)
-            }
+            is Answered -> failureBehind(response) ?: Answered(Unit, tried.head, redirected)
         }
+    }
+
+    /**
+     * Some apps turn each failure into a response of their own. Others add `only-if-cached` while offline, for which
+     * OkHttp makes up a 504.
+     */
+    private fun failureBehind(response: Response?): Failed? = when {
+        response?.networkResponse != null -> null
+        isProvedUnsent -> Failed(FailureKind.OFFLINE, OwnFailure("the request did not leave"), neverLeft = true)
+        else -> lastFailure?.let { Failed(FailureKind.NETWORK, it, redirected = metRedirect) }
     }
 
     private fun enterOkHttp(chain: Interceptor.Chain): Response {
         reachedOkHttp = true
-        return chain.proceed(chain.request())
+        lastFailure = null
+        try {
+            return chain.proceed(chain.request())
+        } catch (error: IOException) {
+            lastFailure = error
+            throw error
+        }
     }
 
     private fun enterConnection(chain: Interceptor.Chain): Response {

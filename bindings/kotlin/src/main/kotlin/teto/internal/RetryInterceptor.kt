@@ -23,7 +23,7 @@ internal class RetryInterceptor private constructor(
     override fun intercept(chain: Interceptor.Chain): Response {
         // An app may have copied this interceptor from one client into another that has its own.
         if (HopInterceptor.attempts.containsKey(chain.call())) return chain.proceed(chain.request())
-        val delivery = delivery?.takeIf { it.isWrite(chain.request()) }
+        val delivery = delivery?.takeIf { it.recognise(chain.request()) }
         val options = delivery?.options ?: chain.request().options
         val run = Run<Unit>(core, chain.request(), sendsOwnBody = true, options)
         val sender = Sender(core, chain, internals, wantsWholeBody = options?.wholeBody == true)
