@@ -92,9 +92,13 @@ class Teto private constructor(internal val core: Core) : Closeable {
     @JvmSynthetic
     suspend fun refresh(): Long? = core.background.refresh()
 
-    /** [refresh] for Java. It blocks on the network. */
+    /**
+     * [refresh] for Java. It blocks on the network.
+     *
+     * @throws SetupException in a listener that is hearing of a fetch, which would wait for itself.
+     */
     @Throws(RefreshException::class, InterruptedException::class)
-    fun refreshBlocking(): Long? = kotlinx.coroutines.runBlocking { refresh() }
+    fun refreshBlocking(): Long? = core.background.refreshBlocking()
 
     /** Stops polling, for when the app goes to the background. A failing call still fetches the document. */
     fun pause() = core.engine.setPaused(true)

@@ -112,6 +112,18 @@ class WaitingTest : Rig() {
     private fun Response.withBody(source: Source) = newBuilder().body(source.buffer().asResponseBody()).build()
 
     @Test
+    fun `a call that sleeps through its deadline does not retry on waking`() {
+        lateinit var deadline: Deadline
+        // As when a device sleeps, time passes that the wait's own timer does not count.
+        val sleeper = Listener { if (it is Event.Retry) eventually { deadline.remainingMillis == 0L } }
+        val teto = teto({ minDelay(100, TimeUnit.MILLISECONDS) }) { addListener(sleeper) }
+        deadline = Deadline.after(1, TimeUnit.SECONDS)
+        val finished = teto.runBlocking(get("http://127.0.0.1") { within(deadline) }) { Reply(Unit, 503) }
+        assertEquals("deadline after 1 attempt", "${finished.outcome}")
+        assertEquals(1, events.count { it is Event.Retry })
+    }
+
+    @Test
     fun `a cancelled retry gives its token back`() {
         val api = server(busyForLong(), reply(503))
         val client = client(teto({ budgetEnabled(true).budgetReserve(1) }))

@@ -48,7 +48,7 @@ internal class Wakeup {
     suspend fun sleep(millis: Int) {
         val woken = Job()
         whenWoken { woken.complete() }
-        withTimeoutOrNull(millis.toLong()) { woken.join() }
+        dispatched { withTimeoutOrNull(millis.toLong()) { woken.join() } }
     }
 
     /** It polls [isCancelled], because OkHttp has no way to tell an interceptor that its call was cancelled. */
