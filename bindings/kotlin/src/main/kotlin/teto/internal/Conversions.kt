@@ -8,17 +8,13 @@ import teto.DeadReason
 import teto.Event
 import teto.Explanation
 import teto.FailureKind
-import teto.OutboxClosedException
-import teto.OutboxFullException
 import teto.OutboxItem
 import teto.OutboxStatus
-import teto.OutboxStorageException
 import teto.Outcome
-import teto.RefreshException
-import teto.SetupException
 import teto.Status
 import teto.StopReason
-import teto.internal.ffi.Fault
+import kotlin.time.Duration
+import kotlin.time.Duration.Companion.days
 import teto.internal.ffi.CallInfo as EngineCallInfo
 import teto.internal.ffi.Event as EngineEvent
 import teto.internal.ffi.Explanation as EngineExplanation
@@ -27,28 +23,10 @@ import teto.internal.ffi.OutboxStatus as EngineOutboxStatus
 import teto.internal.ffi.Outcome as EngineOutcome
 import teto.internal.ffi.Status as EngineStatus
 
-/** Throws the engine's errors as the public ones. */
-internal inline fun <T> translating(block: () -> T): T = try {
-    block()
-} catch (fault: Fault.Setup) {
-    throw SetupException(fault.field, fault.detail)
-} catch (fault: Fault.Fetch) {
-    throw RefreshException(fault.detail)
-} catch (fault: Fault.OutboxFull) {
-    throw OutboxFullException(fault.detail)
-} catch (fault: Fault.OutboxStorage) {
-    throw OutboxStorageException(fault.detail)
-} catch (fault: Fault.OutboxClosed) {
-    throw OutboxClosedException(fault.detail)
-}
+private val CENTURY = (100 * 365).days
 
-/** For what may be the first use of the native library. */
-internal inline fun <T> loadingLibrary(block: () -> T): T = try {
-    block()
-} catch (error: LinkageError) {
-    val system = "${System.getProperty("os.name")} on ${System.getProperty("os.arch")}"
-    throw SetupException("native library", "Teto's native library, teto_ffi, cannot be loaded for $system", error)
-}
+/** [Duration.INFINITE] becomes a time that the engine can hold. */
+internal fun Duration.wholeMillis(): Long = coerceAtMost(CENTURY).inWholeMilliseconds
 
 internal fun EngineOutcome.toPublic() =
     Outcome(StopReason(stop), attempts, status, failure?.let(::FailureKind), retryAfterMs, mayHaveBeenProcessed)

@@ -37,6 +37,9 @@ internal fun IOException.copy(): IOException {
     return twin.mapCatching { it.apply { initCause(this@copy) } }.getOrDefault(this)
 }
 
+/** This and its causes. The limit is for a chain that loops. */
+internal fun Throwable.causes(): Sequence<Throwable> = generateSequence(this) { it.cause }.take(16)
+
 internal fun Throwable.isCancellation() = this is CancellationException || this is InterruptedException
 
 internal fun kindOf(error: IOException, hasNetwork: () -> Boolean = ::hasNetwork): FailureKind = when {
