@@ -109,7 +109,6 @@
           </execution>
           <execution>
             <id>tests</id>
-            <phase>process-test-resources</phase>
             <goals><goal>test-compile</goal></goals>
             <configuration>
               <sourceDirs><sourceDir>${project.basedir}/src/test/kotlin</sourceDir></sourceDirs>
@@ -143,10 +142,6 @@
       <plugin>
         <artifactId>maven-compiler-plugin</artifactId>
         <version>3.14.1</version>
-        <configuration>
-          <release>11</release>
-          <useIncrementalCompilation>false</useIncrementalCompilation>
-        </configuration>
       </plugin>
       <plugin>
         <artifactId>maven-surefire-plugin</artifactId>

@@ -11,7 +11,7 @@ use super::project;
 use crate::native;
 use crate::shell::{Run, copy_changes, root};
 
-const VERSION: &str = env!("CARGO_PKG_VERSION");
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub fn repository() -> PathBuf {
     root().join("dist/maven")

@@ -3,10 +3,11 @@
 mod android;
 mod jar;
 mod java;
+mod manual;
+mod sample;
 
 use std::ffi::OsStr;
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 
@@ -22,6 +23,10 @@ fn project() -> PathBuf {
 
 fn driver() -> PathBuf {
     root().join("tests/drivers/kotlin")
+}
+
+fn compat() -> PathBuf {
+    root().join("tests/compat/kotlin")
 }
 
 pub fn package_jar() -> Result<()> {
@@ -58,11 +63,12 @@ pub fn test() -> Result<()> {
 
     install_driver(&java)?;
     runtime::scenarios("kotlin")?;
-    sample(&java)
+    sample::check(&java)
 }
 
 fn lint(java: &Java) -> Result<()> {
-    let sources = ["bindings/kotlin/src", "tests/drivers/kotlin/src", "examples/kotlin/src"];
+    let sources =
+        ["bindings/kotlin/src", "tests/drivers/kotlin/src", "tests/compat/kotlin", "examples/kotlin/src"];
     java.tool("java", "-XX:TieredStopAtLevel=1 -jar")
         .arg(java.fetch(KTLINT)?)
         .args(["--relative", "--editorconfig=bindings/kotlin/.editorconfig"])
@@ -77,19 +83,4 @@ fn install_driver(java: &Java) -> Result<()> {
     let options = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp"].map(OsStr::new);
     let words = [&[program.as_os_str()], &options[..], &[&classpath, OsStr::new("DriverKt")]].concat();
     runtime::install_driver("kotlin", &words)
-}
-
-/// Builds the sample outside the checkout, from the packaged jar.
-fn sample(java: &Java) -> Result<()> {
-    let outside = tempfile::tempdir()?;
-    let (from, folder): (_, &Path) = (root().join("examples/kotlin"), outside.path());
-    crate::shell::copy_changes(&from.join("src"), &folder.join("src"))?;
-    fs::copy(from.join("pom.xml"), folder.join("pom.xml"))?;
-    let repository = format!("-Dteto.repository={}", jar::repository().display());
-    let classpath = java.classpath(folder, &[folder.join("target/classes")], &[&repository, "compile"])?;
-    runtime::obeys_a_brake(|| {
-        let mut sample = java.tool("java", "-cp");
-        sample.arg(&classpath).arg("MainKt").current_dir(folder);
-        sample
-    })
 }
