@@ -1,7 +1,7 @@
 // The part of a call's options that is the engine's.
 
+import { clock } from "./clock.js";
 import { Deadline } from "./deadline.js";
-import { clock } from "./time.js";
 import type { CallOptions } from "./types.js";
 
 /** Marks the options of an outbox's delivery. No app has this key. */

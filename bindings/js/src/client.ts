@@ -5,6 +5,7 @@ import { Keeper } from "./keeper.js";
 import { messageOf } from "./message.js";
 import type { Platform } from "./platform.js";
 import { Poller } from "./poller.js";
+import { settingsOf } from "./settings.js";
 import { Alarm, atMost } from "./time.js";
 import type { Options, TetoEvent } from "./types.js";
 import { Engine } from "./wasm/engine.js";
@@ -123,35 +124,4 @@ export class Client {
     await this.keeper?.flush();
     this.#stopWatching?.();
   }
-}
-
-/** Checks the options that are the package's own, and gives the rest, which the engine checks. */
-function settingsOf(options: Options, platform: Platform): object {
-  const own = {
-    stateDir: "string",
-    storage: "boolean",
-    maxBodyBytes: "number",
-    fetch: "function",
-    configFetch: "function",
-    classifier: "function",
-    sign: "function",
-    onEvent: "function",
-  };
-  const { wasm: _, origins, ...settings }: Record<string, unknown> = { ...options };
-  for (const [name, type] of Object.entries(own)) {
-    const value = settings[name];
-    if (value != null && (typeof value !== type || (type === "number" && !((value as number) >= 0)))) {
-      throw new TypeError(`\`${name}\` must be a ${type}${type === "number" ? ", 0 or more" : ""}`);
-    }
-    delete settings[name];
-  }
-  const absolute = (url: unknown): unknown =>
-    typeof url === "string" && url.startsWith("/") && platform.pageOrigin ? new URL(url, location.href) : url;
-  return {
-    ...settings,
-    platform: options.platform ?? platform.name,
-    origins: origins === "*" ? undefined : origins,
-    configUrl: absolute(options.configUrl),
-    mirrorUrls: options.mirrorUrls && [options.mirrorUrls].flat().map(absolute),
-  };
 }

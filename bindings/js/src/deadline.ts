@@ -1,6 +1,6 @@
 // A moment by which calls must have ended.
 
-import { clock } from "./time.js";
+import { clock } from "./clock.js";
 import { announcedMs } from "./wasm/engine.js";
 
 /** The end of someone else's patience, for a call's `within`. One serves all the calls that a request causes. */

@@ -7,7 +7,7 @@ import { withJson } from "./json.js";
 import { messageOf } from "./message.js";
 import { Outgoing } from "./outgoing.js";
 import { bytes, finalizers, taken, text, unwrap, wasm } from "./wasm/abi.js";
-import { compile } from "./wasm/load.js";
+import { bounds, compile } from "./wasm/load.js";
 
 export const linkTo = (client: Client) =>
   ({
@@ -18,6 +18,7 @@ export const linkTo = (client: Client) =>
     forEngine,
     messageOf,
     withJson,
+    bounds,
     compile,
     wasm,
     bytes,

@@ -1,22 +1,7 @@
-// Clocks and timers.
+// Timers.
 
 /** A longer timer would fire at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
-const SLEEP_MS = 1000;
-
-let lastGap = Number.POSITIVE_INFINITY;
-let slept = 0;
-
-export const clock = {
-  /** `performance.now()` may stop while the device sleeps. The wall clock then runs ahead, and that is added. */
-  steadyMs(): number {
-    const awake = performance.now();
-    const gap = Date.now() - awake;
-    if (gap - lastGap > SLEEP_MS) slept += gap - lastGap;
-    lastGap = gap;
-    return awake + slept;
-  },
-};
 
 export type Timer = ReturnType<typeof setTimeout>;
 

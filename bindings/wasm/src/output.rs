@@ -152,6 +152,7 @@ pub fn limits() -> JsValue {
         ("peekBytes", &(engine::PEEK_BYTES as u64)),
         ("maxBodyBytes", &(engine::MAX_BODY_BYTES as u64)),
         ("maxRecordBytes", &engine::MAX_RECORD_BYTES),
+        ("maxItemBytes", &engine::outbox::MAX_ITEM_BYTES),
     ])
 }
 

@@ -10,5 +10,6 @@ export * from "./public.js";
 export async function openOutbox(teto: Teto, options: OutboxOptions): Promise<Outbox> {
   const dir = options?.dir;
   if (!dir || typeof dir !== "string") throw new TypeError("`dir` must be a string, in Node");
-  return open(teto, options.wasm ?? new URL("./teto-outbox.wasm", import.meta.url), () => folderShelf(dir));
+  const wasm = options.wasm ?? new URL("./teto-outbox.wasm", import.meta.url);
+  return open(teto, wasm, (_, maxItemBytes) => folderShelf(dir, maxItemBytes));
 }

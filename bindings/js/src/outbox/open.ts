@@ -21,7 +21,7 @@ const CLOSING_PATIENCE_MS = 2000;
 export async function open(
   teto: Teto,
   wasm: Source,
-  shelfFor: (app: string) => Shelf,
+  shelfFor: (app: string, maxItemBytes: number) => Shelf,
   watchNetwork?: (online: () => void) => () => void,
 ): Promise<Outbox> {
   const link: Link | undefined = Object(teto)[LINK]?.();
@@ -29,7 +29,7 @@ export async function open(
   const { client, messageOf } = link;
   const { engine } = client;
   if (!engine) throw unavailable(`the engine is not loaded: ${client.whyNoEngine}`);
-  const shelf = queueing(shelfFor(client.options.app));
+  const shelf = queueing(shelfFor(client.options.app, link.bounds.maxItemBytes));
 
   const edit = <T>(durability: Durability, work: (editing: Editing, names: string) => Promise<T>): Promise<T> =>
     shelf

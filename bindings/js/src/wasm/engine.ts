@@ -1,6 +1,6 @@
 // One client's engine. `bindings/wasm/src/engine.rs` says what each method does.
 
-import { clock } from "../time.js";
+import { clock } from "../clock.js";
 import type { Explanation, Status, TetoEvent } from "../types.js";
 import { bytes, finalizers, taken, text, unwrap, wasm } from "./abi.js";
 import { Call } from "./call.js";

@@ -5,7 +5,7 @@ import type { Options } from "../types.js";
 import { instantiate, wasm } from "./abi.js";
 
 /** The engine's own bounds. Until it is loaded nothing is read, so there are none. */
-export let bounds = { peekBytes: 0, maxBodyBytes: Number.POSITIVE_INFINITY, maxRecordBytes: 0 };
+export let bounds = { peekBytes: 0, maxBodyBytes: Number.POSITIVE_INFINITY, maxRecordBytes: 0, maxItemBytes: 0 };
 
 let loading: Promise<void> | undefined;
 

@@ -91,8 +91,7 @@ export default (isFirefox) => ({
     await open(tab, "c");
     same(await tab.evaluate(() => asked), ["teto.wasm", "teto-outbox.wasm"]);
     // A bundler copies each file that the code names.
-    const main = ["browser", "common"].map((name) => readFileSync(new URL(`../../dist/${name}.js`, import.meta.url)));
-    same(main.join().includes("teto-outbox.wasm"), false);
+    same(readFileSync(new URL("../../dist/browser.js", import.meta.url)).includes("teto-outbox.wasm"), false);
   },
 
   async "an outbox's WASM that is missing or mismatched is a clear error, and is tried again"({ openTab, serve }) {

@@ -7,25 +7,23 @@ import { type Durability, EDIT_PATIENCE_MS, type Editing, type Shelf } from "../
 import { ignoring, syncFolder } from "./folder.js";
 import { takeLock } from "./lock.js";
 
-/** The engine's own bound: no good item is longer. */
-const MAX_ITEM_BYTES = 256 * 1024 * 1024;
 /** Enough for a second try, after two have stood back for each other. */
 const DELIVERY_PATIENCE_MS = 8;
 
-export function folderShelf(dir: string): Shelf {
+export function folderShelf(dir: string, maxItemBytes: number): Shelf {
   // The app may change its working directory later.
   const folder = resolve(dir);
   return {
     async edit(work, durability) {
       const release = await takeLock(folder, "edit", EDIT_PATIENCE_MS);
       if (!release) throw new Error("another process holds the folder's lock");
-      return work(editing(folder, durability)).finally(release);
+      return work(editing(folder, durability, maxItemBytes)).finally(release);
     },
     deliveryLock: () => takeLock(folder, "delivery", DELIVERY_PATIENCE_MS),
   };
 }
 
-function editing(folder: string, durability: Durability): Editing {
+function editing(folder: string, durability: Durability, maxItemBytes: number): Editing {
   const changed = async (change: Promise<void>): Promise<boolean> => {
     const found = await change.then(() => true, ignoring("ENOENT"));
     if (found && durability === "strict") await syncFolder(folder);
@@ -33,7 +31,7 @@ function editing(folder: string, durability: Durability): Editing {
   };
   return {
     list: async () => (await readdir(folder)).filter((name) => !name.includes("\n")).join("\n"),
-    read: (name) => read(join(folder, name)).catch(ignoring("ENOENT")),
+    read: (name) => read(join(folder, name), maxItemBytes).catch(ignoring("ENOENT")),
     add: (name, bytes) => add(folder, name, bytes),
     rename: (from, to) => changed(rename(join(folder, from), join(folder, to))),
     remove: (name) => changed(remove(join(folder, name))),
@@ -41,9 +39,9 @@ function editing(folder: string, durability: Durability): Editing {
 }
 
 /** What is not a plain file reads as empty, and so as corrupt. Opening a pipe would block for ever. */
-async function read(path: string): Promise<Uint8Array> {
+async function read(path: string, maxBytes: number): Promise<Uint8Array> {
   const found = await lstat(path);
-  return found.isFile() && found.size <= MAX_ITEM_BYTES ? readFile(path) : NOTHING;
+  return found.isFile() && found.size <= maxBytes ? readFile(path) : NOTHING;
 }
 
 async function add(folder: string, name: string, bytes: Uint8Array): Promise<void> {
