@@ -8,8 +8,9 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { PATH, RULES, signedDocument } from "./document.js";
 
-const WARM_UP_CALLS = 3000;
-const ROUNDS = 9;
+/** V8 goes on compiling for thousands of calls, and that would be counted. */
+const WARM_UP_CALLS = 6000;
+const ROUNDS = 7;
 /** A round is long, so that its figure takes in the collector's occasional work, which a median would leave out. */
 const TURNS = 6;
 const CALLS_A_TURN = 250;
