@@ -12,9 +12,8 @@ from pathlib import Path
 PATIENCE = 30
 """How long a test waits for something that should happen at once."""
 
-_SCRIPTED = (
-    os.environ.get("TETO_SCRIPTED_SERVER") or Path(__file__).parents[3] / "target/debug/teto-scripted-server"
-)
+BUILT = Path(os.environ.get("TETO_SERVERS") or Path(__file__).parents[3] / "target/debug")
+"""The folder of the workspace's programs."""
 
 
 def eventually(holds):
@@ -24,12 +23,19 @@ def eventually(holds):
         time.sleep(0.01)
 
 
+def finish(process):
+    """What it printed. It must end by itself, well, and with nothing on standard error."""
+    printed, complaints = process.communicate(timeout=PATIENCE)
+    assert (complaints, process.returncode) == ("", 0)
+    return printed.strip()
+
+
 class Scripted:
     """The workspace's scripted server. `tests/README.md` describes its replies."""
 
     def __init__(self):
         self._process = subprocess.Popen(
-            [_SCRIPTED], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+            [BUILT / "teto-scripted-server"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
         )
         self._asking = threading.Lock()
         self.url = self._process.stdout.readline().strip()

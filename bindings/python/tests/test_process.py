@@ -6,7 +6,7 @@ import threading
 import time
 
 import pytest
-from servers import PATIENCE, eventually
+from servers import eventually, finish
 
 import teto
 
@@ -20,13 +20,6 @@ SPEND_THE_BUDGET = """
         print(client.run("GET", "http://127.0.0.1/", lambda _: teto.Reply(503, None))[1].attempts)
         return client
 """
-
-
-def finish(process):
-    """What it printed. It must end by itself, well, and with nothing on standard error."""
-    printed, complaints = process.communicate(timeout=PATIENCE)
-    assert (complaints, process.returncode) == ("", 0)
-    return printed.strip()
 
 
 def test_importing_needs_no_other_package(python):
@@ -140,3 +133,15 @@ def test_greenlets_are_not_blocked(python, config, tmp_path, patch):
     """
     config.publish(9)
     assert finish(python(source, config.url, tmp_path)) == "9 success after 1 attempt"
+
+
+def test_exit_is_quiet_when_a_client_outlives_the_packages_modules(python):
+    source = """
+        import sys, teto
+
+        # The hook holds this program's names until after the interpreter has cleared Teto's own.
+        sys.excepthook = lambda *error: print(error)
+        client = teto.Client("till", "1")
+        print("leaving")
+    """
+    assert finish(python(source)) == "leaving"
