@@ -24,7 +24,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use crate::bench::BENCHMARKS;
+use crate::bench::{BENCHMARKS, BY_NAME};
 use crate::suites::SUITES;
 
 type Task = (&'static str, fn() -> Result<()>);
@@ -54,7 +54,8 @@ fn main() -> ExitCode {
         "bench" => {
             let (flags, names): (Vec<_>, Vec<_>) = names.iter().cloned().partition(|word| word == "--json");
             let run = if flags.is_empty() { bench::run } else { bench::run_for_json };
-            choose(BENCHMARKS, &names).map(|benchmarks| run(&benchmarks))
+            let offered = [BENCHMARKS, if names.is_empty() { &[] } else { BY_NAME }].concat();
+            choose(&offered, &names).map(|benchmarks| run(&benchmarks))
         }
         "sim" => Some(sim::run(names)),
         "fuzz" => Some(fuzz::run(names)),
@@ -81,7 +82,7 @@ fn print_usage() {
     eprintln!("usage: cargo xtask COMMAND");
     let forms = [
         ("test [NAME..]", names_of(SUITES)),
-        ("bench [--json] [NAME..]", names_of(BENCHMARKS)),
+        ("bench [--json] [NAME..]", names_of(&[BENCHMARKS, BY_NAME].concat())),
         ("package NAME..", names_of(PACKAGES)),
         ("driver NAME..", names_of(DRIVERS)),
         ("sim [--help]", "simulates fleets, under your own policy.toml if you like".to_owned()),

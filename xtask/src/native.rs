@@ -3,22 +3,36 @@
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Result, ensure};
 
 use crate::shell::{Run, cargo, command, copy_changes, root};
 use crate::tools;
 
-const MAX_STRIPPED_BYTES: u64 = 750_000;
-const BUILD: &str = "--locked --package teto-ffi --profile mobile";
+pub const MAX_STRIPPED_BYTES: u64 = 550_000;
+const BUILD: &str = "--locked --package teto-ffi --profile mobile --lib";
+/// Without the standard library's backtrace printer, which is a quarter of the whole. Panics still unwind, and keep
+/// their messages.
+const SMALL_STD: &str = r#"-Zbuild-std=std,panic_unwind -Zbuild-std-features=optimize_for_size,panic-unwind
+    --config build.rustflags=["-Zlocation-detail=none"]"#;
 
 fn file_name() -> String {
     format!("{DLL_PREFIX}teto_ffi{DLL_SUFFIX}")
 }
 
+/// The command that builds for `target`, or else for this machine, and the folder that it builds into.
+fn build(target: Option<&str>) -> Result<(Command, PathBuf)> {
+    let host = command("rustc", "--print host-tuple").text()?;
+    let target = target.unwrap_or(host.trim());
+    let (cargo, built) = tools::pinned_cargo(&format!("rustc {BUILD} --target {target} {SMALL_STD}"))?;
+    Ok((cargo, built.join(target).join("mobile")))
+}
+
 fn unstripped() -> Result<PathBuf> {
-    cargo(&format!("build {BUILD}")).run()?;
-    Ok(root().join("target/mobile").join(file_name()))
+    let (mut cargo, built) = build(None)?;
+    cargo.run()?;
+    Ok(built.join(file_name()))
 }
 
 /// The stripped shared library for this machine, alone in `target/bindings/library`.
@@ -43,35 +57,31 @@ pub fn generate(language: &str) -> Result<PathBuf> {
 
 /// The static library for `target`, or else for this machine. It needs no linker or SDK.
 pub fn static_library(target: Option<&str>) -> Result<PathBuf> {
-    let words = format!("rustc {BUILD} --lib --crate-type staticlib");
-    let Some(target) = target else {
-        cargo(&words).run()?;
-        return Ok(root().join("target/mobile/libteto_ffi.a"));
-    };
-    let (mut cargo, built) = tools::cargo_for(target, &words)?;
-    cargo.run()?;
-    Ok(built.join("mobile/libteto_ffi.a"))
+    let (mut cargo, built) = build(target)?;
+    cargo.args(["--crate-type", "staticlib"]).run()?;
+    Ok(built.join("libteto_ffi.a"))
 }
 
 /// The unstripped shared library for `target`, linked by `linker` with these extra arguments.
 pub fn linked_library(target: &str, linker: &Path, link_arguments: &[&str]) -> Result<PathBuf> {
-    let (mut cargo, built) = tools::cargo_for(target, &format!("rustc {BUILD} --lib"))?;
+    let (mut cargo, built) = build(Some(target))?;
     cargo.env(format!("CARGO_TARGET_{}_LINKER", target.to_uppercase().replace('-', "_")), linker);
     cargo.arg("--").args(link_arguments.iter().map(|argument| format!("-Clink-arg={argument}"))).run()?;
-    Ok(built.join("mobile/libteto_ffi.so"))
+    Ok(built.join("libteto_ffi.so"))
 }
 
-pub fn check_size() -> Result<()> {
-    let bytes = fs::metadata(library()?)?.len();
-    println!("the stripped library has {bytes} bytes, of {MAX_STRIPPED_BYTES} allowed");
-    ensure!(bytes <= MAX_STRIPPED_BYTES, "the stripped library is too large");
-    Ok(())
+pub fn stripped_bytes() -> Result<u64> {
+    Ok(fs::metadata(library()?)?.len())
 }
 
 /// As far as a machine with no NDK and no Xcode can go.
 pub fn test() -> Result<()> {
-    check_size()?;
-    ["aarch64-linux-android", "aarch64-apple-ios"]
-        .iter()
-        .try_for_each(|target| static_library(Some(target)).map(drop))
+    let bytes = stripped_bytes()?;
+    println!("the stripped library has {bytes} bytes, of {MAX_STRIPPED_BYTES} allowed");
+    ensure!(bytes <= MAX_STRIPPED_BYTES, "the stripped library is too large");
+    for target in ["aarch64-linux-android", "aarch64-apple-ios"] {
+        static_library(Some(target))?;
+    }
+    // pip builds the wheel's library with whatever Rust it finds.
+    cargo(&format!("build {BUILD}")).run()
 }

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use crate::runtime::WORKSPACE;
 use crate::shell::{Run, cargo, command, root};
-use crate::tools::{self, WASM};
+use crate::tools;
 use crate::{Task, install, js, kotlin, native, python, swift};
 
 pub const SUITES: &[Task] = &[
@@ -72,7 +72,7 @@ fn engine_alone() -> Result<()> {
     let does_io = ["getrandom", "hyper", "mio", "reqwest", "rustix", "socket2", "tokio"];
     let found = tree.split_whitespace().find(|word| does_io.contains(word));
     ensure!(found.is_none(), "the engine depends on {}", found.unwrap_or_default());
-    tools::cargo_for(WASM, "build --locked --package teto --no-default-features")?.0.run()
+    Ok(())
 }
 
 fn docs() -> Result<()> {

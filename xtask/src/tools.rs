@@ -9,7 +9,6 @@ use anyhow::Result;
 
 use crate::shell::{Run, cargo, command, root};
 
-pub const WASM: &str = "wasm32-unknown-unknown";
 const OLDEST_RUST: &str = env!("CARGO_PKG_RUST_VERSION");
 const FROM_CONDA_FORGE: &str = "--yes --quiet --override-channels --channel conda-forge";
 
@@ -57,61 +56,33 @@ pub fn component(subcommand: &str, component: &str) -> Result<()> {
     or_unavailable(ready.then_some(()), &format!("install {component}: `rustup component add {component}`"))
 }
 
-/// A cargo command that builds for `target`, and the folder that its profiles are built into.
-pub fn cargo_for(target: &str, words: &str) -> Result<(Command, PathBuf)> {
-    let words = format!("{words} --target {target}");
-    let libraries = command("rustc", &format!("--print target-libdir --target {target}")).text()?;
-    let installed = || Path::new(libraries.trim()).exists();
-    let add = || {
-        let _turn = installers_turn();
-        command("rustup", &format!("target add {target}")).works()
-    };
-    if installed() || conda_rust(false).is_none() && add() && installed() {
-        return Ok((cargo(&words), root().join("target").join(target)));
-    }
-    let bin = conda_rust_with(&format!("rust-std-{target}"), target);
-    let bin = or_unavailable(bin, &format!("run `rustup target add {target}`, or install micromamba"))?;
-    let (cargo, built) = cargo_in(&bin, &words)?;
-    Ok((cargo, built.join(target)))
-}
-
 /// A cargo command of exactly our oldest Rust, with the standard library's source, and its target folder.
+///
+/// It takes unstable switches, which is safe only because the compiler is pinned.
 pub fn pinned_cargo(words: &str) -> Result<(Command, PathBuf)> {
     let install =
         format!("toolchain install {OLDEST_RUST} --profile minimal --component rust-src --no-self-update");
+    let from_conda = |fetch| {
+        conda(
+            &format!("rust-src-{OLDEST_RUST}"),
+            &format!("rust={OLDEST_RUST} rust-src={OLDEST_RUST}"),
+            fetch,
+        )
+    };
     let from_rustup = || {
+        let _turn = installers_turn();
         let which =
             command("rustup", &install).works().then(|| format!("which --toolchain {OLDEST_RUST} cargo"))?;
         Some(Path::new(command("rustup", &which).text().ok()?.trim()).parent()?.to_owned())
     };
-    let bin = conda_rust(false)
-        .is_none()
-        .then(from_rustup)
-        .flatten()
-        .or_else(|| conda_rust_with("rust-src", "src"));
-    cargo_in(&or_unavailable(bin, &format!("run `rustup {install}`, or install micromamba"))?, words)
-}
+    let bin = from_conda(false).or_else(from_rustup).or_else(|| from_conda(true));
+    let bin = or_unavailable(bin, &format!("run `rustup {install}`, or install micromamba"))?;
 
-fn cargo_in(bin: &Path, words: &str) -> Result<(Command, PathBuf)> {
     // Another compiler would spoil the usual folder's cache.
     let (mut cargo, built) = (command(bin.join("cargo"), words), root().join("target/oldest"));
-    cargo.env("PATH", path_with(bin)?).env("CARGO_TARGET_DIR", &built);
+    cargo.env("PATH", path_with(&bin)?).env("CARGO_TARGET_DIR", &built);
+    cargo.env("RUSTC_BOOTSTRAP", "1").env_remove("RUSTFLAGS");
     Ok((cargo, built))
-}
-
-fn conda_rust(fetch: bool) -> Option<PathBuf> {
-    conda(&format!("rust-{OLDEST_RUST}"), &format!("rust={OLDEST_RUST}"), fetch)
-}
-
-/// `folder` is what `package` adds to `lib/rustlib`.
-fn conda_rust_with(package: &str, folder: &str) -> Option<PathBuf> {
-    conda_rust(true).filter(|bin| {
-        let prefix = bin.parent().unwrap_or(bin);
-        let _turn = installers_turn();
-        let install = format!("install {FROM_CONDA_FORGE} {package}={OLDEST_RUST} --prefix");
-        prefix.join("lib/rustlib").join(folder).exists()
-            || command("micromamba", &install).arg(prefix).works()
-    })
 }
 
 /// `PATH`, with `folder` in front.

@@ -5,6 +5,7 @@ mod node;
 mod rust;
 #[cfg(target_os = "linux")]
 mod server;
+mod sizes;
 
 use std::{env, fs, io};
 
@@ -12,15 +13,15 @@ use anyhow::{Result, ensure};
 
 pub use self::measure::{Figures, Measure};
 use crate::shell::command;
-use crate::{js, kotlin, native, python};
+use crate::{kotlin, python};
 
 pub type Benchmark = (&'static str, fn() -> Result<Vec<Measure>>);
 
 pub const BENCHMARKS: &[Benchmark] = &[
     ("rust", rust::instructions_per_call),
     ("node", node::cpu_per_call),
-    ("download", || js::check_size().map(|()| vec![])),
-    ("library", || native::check_size().map(|()| vec![])),
+    ("download", sizes::download),
+    ("library", sizes::library),
     #[cfg(target_os = "linux")]
     ("server", server::beside_nginx),
     #[cfg(target_os = "linux")]
@@ -28,9 +29,11 @@ pub const BENCHMARKS: &[Benchmark] = &[
     ("scaling", rust::scaling),
     ("origins", rust::origins),
     ("guard", rust::guard),
-    ("kotlin", || kotlin::bench().map(|()| vec![])),
-    ("python", || python::bench().map(|()| vec![])),
 ];
+
+/// These print tables for their packages' manuals, and run only when they are named.
+pub const BY_NAME: &[Benchmark] =
+    &[("kotlin", || kotlin::bench().map(|()| vec![])), ("python", || python::bench().map(|()| vec![]))];
 
 /// For the process that measures on behalf of `--json`: the file for the list.
 const JSON_FILE: &str = "TETO_BENCH_JSON";

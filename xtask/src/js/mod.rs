@@ -79,10 +79,6 @@ pub fn build_browser_driver() -> Result<()> {
     install_driver(&build()?, "browser")
 }
 
-pub fn check_size() -> Result<()> {
-    build()?.node("size.js").run()
-}
-
 /// Node, in the package's folder, once the package is built.
 pub fn built_node(words: &str) -> Result<Command> {
     Ok(build()?.node(words))

@@ -7,10 +7,10 @@ use anyhow::Result;
 use super::folder;
 use super::toolbox::Toolbox;
 use crate::shell::{Run, cargo, copy_changes};
-use crate::tools::{self, WASM};
+use crate::tools;
 
-/// The standard library is built again, for size and with no panic messages, which saves a tenth. Those
-/// switches are unstable, so they are only ever given to one pinned compiler.
+const WASM: &str = "wasm32-unknown-unknown";
+/// The standard library is built again, for size and with no panic messages, which saves a tenth.
 const SMALL_STD: &str = r#"-Zbuild-std=std,panic_abort -Zbuild-std-features=optimize_for_size
     --config build.rustflags=["-Zunstable-options","-Cpanic=immediate-abort"]"#;
 /// The deepest JSON takes a small part of this. The default is a megabyte.
@@ -24,7 +24,7 @@ pub fn generate(tools: &Toolbox) -> Result<()> {
     let words =
         format!("rustc --locked --package teto-wasm --profile web --target {WASM} {SMALL_STD} -- {STACK}");
     let (mut build, built) = tools::pinned_cargo(&words)?;
-    build.env("RUSTC_BOOTSTRAP", "1").env_remove("RUSTFLAGS").run()?;
+    build.run()?;
 
     let (draft, generated) = (tempfile::tempdir()?, folder().join("generated"));
     let module = built.join(WASM).join("web/teto_wasm.wasm");
