@@ -9,6 +9,7 @@ import type { Outgoing, Sketch } from "./outgoing.js";
 import { type AttemptFailure, TetoError, withOutcome } from "./results.js";
 import type { CallOptions, Options, Outcome, TetoEvent } from "./types.js";
 import type { Step } from "./wasm/call.js";
+import { mayHideBody } from "./wasm/engine.js";
 import { bounds } from "./wasm/load.js";
 
 const NO_HEADERS = { get: (): null => null };
@@ -92,7 +93,7 @@ export async function drive<T>(
       } else if (step.do === "wait") {
         await sleep;
       } else if (step.do === "identify") {
-        const isHidden = !bodyIsSent && outgoing.body === null && /^P/i.test(method);
+        const isHidden = !bodyIsSent && outgoing.body === null && mayHideBody(method);
         const isKnown = !isHidden && (await outgoing.digest((piece) => call.addToBody?.(piece)));
         call.identify?.(method, url, headers, isKnown);
       } else {

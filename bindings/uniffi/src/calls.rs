@@ -9,7 +9,7 @@ use teto::native::clock;
 use teto::{StopReason, Verdict};
 
 use crate::input::{CallOptions, Failure, status_code};
-use crate::output::{Event, PoolNews, Turn, short};
+use crate::output::{Event, PoolNews, Turn, long, short};
 use crate::{Engine, Fault, Result, head, lock};
 
 /// It has a row for each call that the app is waiting on, and no other.
@@ -32,6 +32,13 @@ impl Running {
             self.news.get_or_insert_default().events.push(event);
         }
     }
+}
+
+/// The options that a call's next hop gets in place of its own.
+#[derive(uniffi::Record)]
+pub struct Left {
+    pub deadline_ms: i64,
+    pub max_attempts: Option<i32>,
 }
 
 /// For one id, use these from one thread at a time.
@@ -113,6 +120,21 @@ impl Engine {
         report.never_left = failure.never_left;
         report.redirected = failure.redirected;
         Ok(self.step(id, self.report(id, report)?))
+    }
+
+    /// For a package that sees each hop of a redirect as a call. The arguments are about the hop that has ended.
+    pub fn left_after_redirect(
+        &self,
+        method: &str,
+        url: &str,
+        options: CallOptions,
+        spent_ms: i64,
+        retries: i32,
+    ) -> Result<Left> {
+        let (call, retries) = ((method, url, &options.for_engine()?), retries.try_into().unwrap_or(0));
+        let left =
+            self.core.left_after_redirect(call, spent_ms.try_into().unwrap_or(0), retries, clock::now())?;
+        Ok(Left { deadline_ms: long(left.deadline_ms), max_attempts: left.max_attempts.map(short) })
     }
 
     /// Gives back what the call holds. The step is `Stop`, or absent if the call is not running.

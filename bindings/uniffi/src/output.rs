@@ -169,6 +169,12 @@ pub fn wants_more_of_error_body(status: i32, body: &[u8]) -> Result<bool> {
     Ok(engine::wants_more_of_error_body(crate::input::status_code(status), body))
 }
 
+/// For a call over the app's own transport that shows no body: whether to `identify` it with an absent one.
+#[uniffi::export]
+pub fn may_hide_body(method: &str) -> Result<bool> {
+    Ok(engine::may_hide_body(method))
+}
+
 pub fn short(number: impl TryInto<i32>) -> i32 {
     number.try_into().unwrap_or(i32::MAX)
 }

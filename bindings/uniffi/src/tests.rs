@@ -166,3 +166,32 @@ fn the_storage_loop_makes_a_last_write_and_ends() {
     });
     assert!(matches!(open().restore().unwrap()[..], [Event::ConfigApplied { revision: Some(7), .. }]));
 }
+
+#[test]
+fn a_hop_gets_what_its_call_has_left() {
+    let engine = Engine::new(settings()).unwrap();
+    let left = |spent_ms, retries| {
+        let left =
+            engine.left_after_redirect("GET", "https://a.example", CallOptions::default(), spent_ms, retries);
+        left.map(|left| (left.deadline_ms, left.max_attempts)).unwrap()
+    };
+    assert_eq!(
+        [left(500, 0), left(500, 1), left(30_000, 9)],
+        [(19_500, None), (19_500, Some(3)), (0, Some(1))]
+    );
+}
+
+#[test]
+fn closing_just_before_a_delivery_begins_is_no_trouble_and_keeps_the_write() {
+    let (folder, engine) = (tempfile::tempdir().unwrap(), Engine::new(settings()).unwrap());
+    let open = || engine.open_outbox(folder.path().to_str().unwrap().into()).unwrap();
+    let outbox = open();
+    let (method, url) = ("POST".into(), "https://api.example.com/notes".into());
+    let write = crate::outbox::Request { method, url, headers: Vec::new(), body: Vec::new() };
+    outbox.enqueue(write, CallOptions::default()).unwrap();
+    outbox.flush().unwrap();
+    while outbox.await_errand().unwrap().unwrap().delivery.is_none() {}
+    outbox.shut_down().unwrap();
+    assert!(outbox.await_errand().unwrap().unwrap().event.is_none());
+    assert_eq!(open().items(false).unwrap()[0].deliveries, 0);
+}

@@ -169,6 +169,11 @@ pub fn wants_more_of_error_body(status: u16, body: &[u8]) -> bool {
     engine::wants_more_of_error_body(status, body)
 }
 
+#[wasm_bindgen(js_name = mayHideBody)]
+pub fn may_hide_body(method: &str) -> bool {
+    engine::may_hide_body(method)
+}
+
 /// The milliseconds that an `x-teto` header allows, or `null`.
 #[wasm_bindgen(js_name = announcedMs)]
 pub fn announced_ms(x_teto: &str) -> JsValue {

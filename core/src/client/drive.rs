@@ -3,7 +3,6 @@
 use std::pin::pin;
 
 use futures_util::future::{Either, select};
-use http::Method;
 use tokio::time::{Instant, sleep};
 use tracing::Instrument;
 
@@ -195,7 +194,7 @@ impl<'a, T> Run<'a, T> {
     }
 
     fn identify(&mut self, sends_request_body: bool) {
-        let takes_body = [Method::POST, Method::PUT, Method::PATCH].contains(self.request.method());
+        let takes_body = engine::may_hide_body(self.request.method().as_str());
         let body = match self.request.body() {
             Some(body) => body.as_bytes(),
             // The body has been sent, or is one that the app's transport adds by itself.

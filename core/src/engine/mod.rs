@@ -18,6 +18,8 @@ mod hint;
 #[doc(hidden)]
 pub mod outbox;
 mod pool;
+#[doc(hidden)]
+pub mod redirect;
 mod refusals;
 mod repeats;
 mod resolve;
@@ -45,6 +47,8 @@ use self::pool::Pools;
 use self::refusals::Refusals;
 pub use self::repeats::Identity;
 use self::repeats::Repeats;
+#[doc(hidden)]
+pub use self::repeats::may_hide_body;
 pub use self::settings::Settings;
 use self::settings::Setup;
 #[cfg(feature = "client")]

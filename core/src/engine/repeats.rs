@@ -31,6 +31,13 @@ impl Identity {
     }
 }
 
+/// Whether a request that shows no body may get one from the app's own transport, so that its body is unknown.
+///
+/// For the bindings. It is not part of the stable API.
+pub fn may_hide_body(method: &str) -> bool {
+    ["POST", "PUT", "PATCH"].iter().any(|known| known.eq_ignore_ascii_case(method))
+}
+
 impl Request<'_> {
     pub(super) fn idempotency_key(&self) -> Option<String> {
         (self.headers)("idempotency-key").filter(|key| !key.trim().is_empty())

@@ -167,7 +167,10 @@ impl StoredOutbox {
             _ => false,
         };
         courier.lock = None;
-        lock(&self.plan).take_event().filter(|_| recorded)
+        // A delivery that the end kept from being begun is no trouble.
+        lock(&self.plan)
+            .take_event()
+            .filter(|event| recorded && !matches!(event, Event::StorageTrouble { .. }))
     }
 
     fn next(&self, report: Report<'_>) -> Step {

@@ -107,6 +107,11 @@ export function wantsMoreOfErrorBody(status: number, body: Uint8Array): boolean 
   return !!wasm.wantsMoreOfErrorBody(status, ...bytes(body));
 }
 
+/** False if the engine is not loaded. */
+export function mayHideBody(method: string): boolean {
+  return !!wasm?.mayHideBody(...text(method));
+}
+
 /** Null also if the engine is not loaded. */
 export function announcedMs(xTeto: string): number | null {
   return wasm ? wasm.announcedMs(...text(xTeto)) : null;

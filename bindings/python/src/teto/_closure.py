@@ -8,6 +8,7 @@ from ._call import Call
 from ._errors import CallError
 from ._exchange import Stamps, header_lines
 from ._limit import Limit
+from ._native import teto_ffi as ffi
 from ._options import NO_OPTIONS
 from ._outcome import FailureKind, Outcome, attach
 from ._results import describe
@@ -31,8 +32,7 @@ class _Closure(Generic[R]):
         self._send = send
         self._headers = dict(headers or {})
         self.header_lines = self.lines(self._headers)
-        # A write whose body was not described may have any.
-        has_none = body is None and replayable and method.upper() not in ("POST", "PUT", "PATCH")
+        has_none = body is None and replayable and not ffi.may_hide_body(method)
         self.body = b"" if has_none else body
 
     def lines(self, headers: Mapping[str, str]) -> bytes:

@@ -4,6 +4,7 @@ So the engine hears of each hop as a call of its own, and this carries over what
 first request's method, the count of attempts, the time that is left and a generated key.
 """
 
+import math
 from dataclasses import dataclass, replace
 
 from ._exchange import Stamps
@@ -31,12 +32,10 @@ class Redirect:
     generated_key: str | None
 
     def options_left(self, engine: ffi.Engine) -> Options:
-        explained = engine.explain(self.method, self.url, self.options._native)
-        policy = {setting.name: setting.value for setting in explained.settings}
-        options = replace(self.options, deadline=int(policy["deadline_ms"]) / 1000 - self.spent)
-        if self.own_number == 0:
-            return options
-        return replace(options, max_attempts=max(1, int(policy["max_attempts"]) - self.own_number))
+        native, spent_ms = self.options._native, math.ceil(self.spent * 1000)
+        left = engine.left_after_redirect(self.method, self.url, native, spent_ms, self.own_number)
+        attempts = left.max_attempts or self.options.max_attempts
+        return replace(self.options, deadline=left.deadline_ms / 1000, max_attempts=attempts)
 
     def restamp(self, stamps: Stamps, own_number: int) -> Stamps:
         changed = dict(stamps)

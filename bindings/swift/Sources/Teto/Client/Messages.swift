@@ -1,4 +1,5 @@
 import Foundation
+internal import TetoFFI
 
 #if canImport(FoundationNetworking)
 import FoundationNetworking
@@ -44,9 +45,9 @@ extension URLRequest {
     }
 
     /// Stands for the body within this process, and spares the engine a copy. `nil` if the body is unknown.
-    func bodyDigest(mayBeHidden: Bool) -> Data? {
+    func bodyDigest(mayBeHidden: Bool) throws -> Data? {
         guard let httpBody, !httpBody.isEmpty else {
-            let isHidden = mayBeHidden && ["POST", "PUT", "PATCH"].contains(method.uppercased())
+            let isHidden = try mayBeHidden && mayHideBody(method: method)
             return httpBodyStream != nil || isHidden ? nil : Data()
         }
         // Hashing a `Data` itself looks at its first bytes only.
