@@ -26,6 +26,8 @@ impl Deadline {
     /// For hosts: the `deadline` in the `x-teto` header of a request that arrived `now`, if it has one.
     pub fn announced(x_teto: &str, now: Now) -> Option<Self> {
         let (mut is_quoted, mut is_escaped, mut start, mut least) = (false, false, 0, None::<u64>);
+        // A display string, `%".."`, has none.
+        let mut has_escapes = true;
         for (at, byte) in x_teto.bytes().chain(*b",").enumerate() {
             if byte == b',' && !is_quoted {
                 let member = x_teto.get(start..at).unwrap_or_default();
@@ -34,7 +36,8 @@ impl Deadline {
                 start = at + 1;
             }
             is_quoted ^= byte == b'"' && !is_escaped;
-            is_escaped = is_quoted && byte == b'\\' && !is_escaped;
+            has_escapes = if is_quoted { has_escapes } else { byte != b'%' };
+            is_escaped = is_quoted && has_escapes && byte == b'\\' && !is_escaped;
         }
         Some(Self { steady_ms: now.steady_ms.saturating_add(least?) })
     }
@@ -80,6 +83,7 @@ mod tests {
             ("deadline=0", Some(0)),
             ("deadline=900;soft,\tdeadline=300 , deadline=600", Some(300)),
             (r#"app="a, deadline=1,", op="\", deadline=2,\\", deadline=3"#, Some(3)),
+            (r#"a=%"c:\", b="%\", deadline=2,", c=(%"\"), deadline=3"#, Some(3)),
             ("deadline=18446744073709551615", Some(u64::MAX - 7)),
             (r#"app="never closed, deadline=1"#, None),
             ("my-deadline=1, deadline=-5, deadline=1.5, deadline=, deadline=\"1\", é", None),

@@ -98,8 +98,9 @@ impl<'a> Jws<'a> {
 
     fn is_signed_by(&self, keys: &[PublicKey]) -> bool {
         let algorithm = self.header.get("alg").as_str();
-        // `crit` lists extensions that a reader must understand, and we know none.
-        let understood = matches!(algorithm, Some("EdDSA" | "Ed25519")) && self.header.get("crit").is_null();
+        // `crit` lists extensions that a reader must understand, and we know none. Null is not absent here.
+        let has_crit = self.header.as_table().unwrap_or_default().iter().any(|(name, _)| name == "crit");
+        let understood = matches!(algorithm, Some("EdDSA" | "Ed25519")) && !has_crit;
         understood
             && Signature::from_slice(&self.signature).is_ok_and(|signature| {
                 keys.iter().any(|key| key.0.verify_strict(self.signed_part.as_bytes(), &signature).is_ok())

@@ -89,6 +89,21 @@ mod tests {
     }
 
     #[test]
+    fn no_depth_of_nesting_hides_the_fields_around_it() {
+        let expected = ErrorBody { retryable: Some(false), wait_ms: Some(2000), version_retired: false };
+        for depth in [62, 63, 64, 65, 5000] {
+            for inmost in [r#""]}\"""#, r#"["]}\""]"#] {
+                let cause = format!("{}{inmost}{}", r#"{"a":["#.repeat(depth), "]}".repeat(depth));
+                let body = format!(r#"{{"repetivel":false,"cause":{cause},"tentar_apos_s":2}}"#);
+                assert_eq!(ErrorBody::read(body.as_bytes()), expected, "{depth}");
+                assert_eq!(ErrorBody::read(&body.as_bytes()[..body.len() / 2]), ErrorBody::default());
+            }
+        }
+        let endless = format!(r#"{{"repetivel":false,"cause":{}"#, "[".repeat(PEEK_BYTES));
+        assert_eq!(ErrorBody::read(endless.as_bytes()).retryable, Some(false));
+    }
+
+    #[test]
     fn a_long_body_is_read_up_to_the_limit_and_no_further() {
         let filler = "x".repeat(PEEK_BYTES);
         let body = format!(r#"{{"repetivel":false,"trace":"{filler}","tentar_apos_s":9}}"#);

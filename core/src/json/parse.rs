@@ -34,9 +34,11 @@ pub(crate) fn parse(json: &[u8]) -> Result<Value, Syntax> {
     parser.finish(json, value)
 }
 
-/// Reads a table into `fields`. After an error they hold those that came before it.
+/// Reads a table into `fields`. After an error they hold those that came before it. What is nested too deeply
+/// reads as null.
 pub(crate) fn parse_fields(json: &[u8], fields: &mut Vec<(String, Value)>) -> Result<(), Syntax> {
     let mut parser = Parser::new(json);
+    parser.1 = true;
     let read = parser.require(b'{', "`{`").and_then(|()| parser.fields(fields, MAX_DEPTH));
     parser.finish(json, read)
 }
@@ -44,11 +46,12 @@ pub(crate) fn parse_fields(json: &[u8], fields: &mut Vec<(String, Value)>) -> Re
 /// The error is what was expected at the start of the bytes that are left.
 type Parsed<T> = Result<T, &'static str>;
 
-struct Parser<'a>(&'a [u8]);
+/// The bytes that are left, and whether to pass over what is nested too deeply.
+struct Parser<'a>(&'a [u8], bool);
 
 impl<'a> Parser<'a> {
     fn new(json: &'a [u8]) -> Self {
-        Self(json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json))
+        Self(json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json), false)
     }
 
     fn finish<T>(mut self, json: &[u8], parsed: Parsed<T>) -> Result<T, Syntax> {
@@ -86,6 +89,9 @@ impl<'a> Parser<'a> {
 
     fn value(&mut self, depth: u32) -> Parsed<Value> {
         let depth = depth.checked_sub(1).ok_or("less nesting")?;
+        if depth == 0 && self.1 && matches!(self.after_space(), Some(b'{' | b'[')) {
+            return self.pass_over();
+        }
         if self.has(b'{') {
             let mut fields = Vec::new();
             return self.fields(&mut fields, depth).map(|()| Value::Table(fields));
@@ -101,6 +107,26 @@ impl<'a> Parser<'a> {
             _ => ("null", Value::Null),
         };
         word.bytes().all(|letter| self.take(&[letter]).is_some()).then_some(value).ok_or("a value")
+    }
+
+    /// Finds the end of a table or a list by counting brackets, which takes no stack.
+    fn pass_over(&mut self) -> Parsed<Value> {
+        let mut open = 0usize;
+        loop {
+            match self.0.first().ok_or("a closing bracket")? {
+                b'"' => {
+                    self.text()?;
+                    continue;
+                }
+                b'{' | b'[' => open += 1,
+                b'}' | b']' => open -= 1,
+                _ => {}
+            }
+            self.0.split_off_first();
+            if open == 0 {
+                return Ok(Value::Null);
+            }
+        }
     }
 
     fn fields(&mut self, fields: &mut Vec<(String, Value)>, depth: u32) -> Parsed<()> {
@@ -148,7 +174,7 @@ impl<'a> Parser<'a> {
             b't' => 0x09,
             b'u' => {
                 let unit = self.unit()?;
-                let mut ahead = Self(self.0.strip_prefix(b"\\u").unwrap_or_default());
+                let mut ahead = Self(self.0.strip_prefix(b"\\u").unwrap_or_default(), self.1);
                 match (unit, ahead.unit()) {
                     (0xd800..0xdc00, Ok(low @ 0xdc00..0xe000)) => {
                         *self = ahead;

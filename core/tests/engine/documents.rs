@@ -82,6 +82,7 @@ fn only_an_ed25519_signature_by_a_pinned_key_counts() {
         stranger.sign(json!({ "alg": "EdDSA" }), revision(2, 3)),
         key.sign(json!({ "alg": "HS256" }), revision(2, 3)),
         key.sign(json!({ "alg": "EdDSA", "crit": ["b64"] }), revision(2, 3)),
+        key.sign(json!({ "alg": "EdDSA", "crit": null }), revision(2, 3)),
         format!("{}.", unsecured.rsplit_once('.').unwrap().0),
     ] {
         assert_eq!(
