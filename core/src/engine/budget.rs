@@ -12,6 +12,8 @@ pub(super) const MAX_POOLS: usize = 1024;
 const DECAY_MS: f64 = (10 * SECOND) as f64;
 /// Five deposits of 0.2 must buy a retry, whichever way floats round.
 const ALMOST_ONE: f64 = 1.0 - 1e-9;
+/// The reserve of a stored account that no call has used yet. It was short of its own, so it has no surplus.
+const UNKNOWN: f64 = f64::MAX;
 
 #[derive(Debug, Clone, Default)]
 pub(super) struct Budgets(Table<String, Account, MAX_POOLS>);
@@ -37,7 +39,7 @@ impl Worth for Account {
 impl Account {
     fn catch_up(&mut self, reserve: f64, now_ms: f64) {
         let elapsed = (now_ms - self.at).max(0.0);
-        self.tokens = if self.tokens > reserve {
+        self.tokens = if self.tokens > reserve && self.reserve != UNKNOWN {
             reserve + (self.tokens - reserve) * (-elapsed / DECAY_MS).exp()
         } else {
             (self.tokens + elapsed / HOUR as f64).min(reserve)
@@ -90,7 +92,7 @@ impl Budgets {
 
     pub(super) fn restore(&mut self, pool: &str, stored: &Shortfall, now_ms: u64) {
         let at = now_ms as f64 - stored.age_ms as f64;
-        self.0.insert(pool.to_owned(), Account { tokens: stored.tokens, reserve: f64::MAX, at, ours: false });
+        self.0.insert(pool.to_owned(), Account { tokens: stored.tokens, reserve: UNKNOWN, at, ours: false });
     }
 
     pub(super) fn has_changed(&self, pool: &str) -> bool {

@@ -2,6 +2,7 @@
 
 mod budget;
 mod calls;
+mod clocks;
 mod crowd;
 mod documents;
 mod fetching;

@@ -6,9 +6,9 @@ use teto::{CallOptions, Event};
 use crate::budget::{drain, instant_retries};
 use crate::rig::*;
 
-type Disk = BTreeMap<String, String>;
+pub type Disk = BTreeMap<String, String>;
 
-fn save(rig: &Rig, disk: &mut Disk) {
+pub fn save(rig: &Rig, disk: &mut Disk) {
     for record in rig.engine.take_unsaved(rig.now()) {
         let stored = disk.get(record.name()).cloned().unwrap_or_default();
         disk.extend(
@@ -20,7 +20,7 @@ fn save(rig: &Rig, disk: &mut Disk) {
 }
 
 /// With no network.
-fn restored(mut rig: Rig, disk: &Disk) -> Rig {
+pub fn restored(mut rig: Rig, disk: &Disk) -> Rig {
     rig.hosts.clear();
     for record in rig.engine.records() {
         let event =

@@ -37,8 +37,9 @@ impl Held {
         self.corrected(unix_ms).saturating_sub(self.confirmed_at)
     }
 
+    /// Either way, or a clock that was set back by years would keep the app locked for as long.
     pub(in crate::engine) fn has_lapsed(&self, unix_ms: u64) -> bool {
-        self.age_ms(unix_ms) >= LAPSE_MS
+        self.corrected(unix_ms).abs_diff(self.confirmed_at) >= LAPSE_MS
     }
 
     /// The revision that others must reach. One from the far future is a typo, and holds nothing back.

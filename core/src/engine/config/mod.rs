@@ -74,7 +74,7 @@ impl Engine {
         let Some(source) = sources.get(round.source).filter(|_| !round.in_flight) else {
             return FetchStep::Wait(FETCH_TIMEOUT_MS);
         };
-        round.in_flight = true;
+        (round.in_flight, round.asked_at) = (true, now.steady_ms);
         let live = self.0.live.load();
         let etag =
             live.held.as_ref().filter(|held| held.source == source.id).and_then(|held| held.etag.clone());
@@ -109,8 +109,16 @@ impl Engine {
 
     /// Reports the answer to a [`Fetch`]. This checks a signature, so keep it off a UI thread.
     pub fn fetched(&self, answer: &Answer<'_>, now: Now) -> Option<Event> {
-        let source = self.lock().schedule.round.as_ref().filter(|round| round.in_flight)?.source;
-        let candidate = self.read_answer(answer, &self.0.setup.sources.get(source)?.id, now);
+        let (source, asked_at) = self
+            .lock()
+            .schedule
+            .round
+            .as_ref()
+            .filter(|round| round.in_flight)
+            .map(|it| (it.source, it.asked_at))?;
+        // If the device slept meanwhile, the answer's `Date` may be hours old.
+        let is_prompt = now.steady_ms.saturating_sub(asked_at) < CLOCK_TOLERANCE_MS;
+        let candidate = self.read_answer(answer, &self.0.setup.sources.get(source)?.id, is_prompt, now);
         let retry_after_ms = hint::retry_after_ms(answer, now.unix_ms);
         self.end_fetch(candidate, retry_after_ms, now)
     }
@@ -184,7 +192,13 @@ impl Engine {
     }
 
     /// What would be held if this answer were taken.
-    fn read_answer(&self, answer: &Answer<'_>, source: &str, now: Now) -> Result<Held, FetchError> {
+    fn read_answer(
+        &self,
+        answer: &Answer<'_>,
+        source: &str,
+        is_prompt: bool,
+        now: Now,
+    ) -> Result<Held, FetchError> {
         let live = self.0.live.load();
         let held = live.held.as_ref();
         let (opened, etag) =
@@ -204,8 +218,10 @@ impl Engine {
                 }
                 (status, _) => return Err(FetchError::Status(status)),
             };
-        let clock_offset_ms =
-            clock_offset(answer, now).or(held.map(|held| held.clock_offset_ms)).unwrap_or(0);
+        let clock_offset_ms = clock_offset(answer, now)
+            .filter(|_| is_prompt)
+            .or(held.map(|held| held.clock_offset_ms))
+            .unwrap_or(0);
         let confirmed_at = now.unix_ms.saturating_add_signed(clock_offset_ms);
         Ok(Held { opened, etag, source: source.to_owned(), confirmed_at, clock_offset_ms })
     }

@@ -37,6 +37,8 @@ pub(super) struct Round {
     /// The position of the URL being tried.
     pub(super) source: usize,
     pub(super) in_flight: bool,
+    /// When that URL was asked.
+    pub(super) asked_at: u64,
     pub(super) succeeded: bool,
     /// The first one, which is the config URL's own.
     pub(super) error: Option<FetchError>,

@@ -1,5 +1,5 @@
 mod deliveries;
-mod device;
+pub mod device;
 mod reconnect;
 mod storage;
 mod timing;
