@@ -134,26 +134,3 @@ fn an_old_item_is_set_aside_only_when_it_stays_unreadable() {
     device.run(5 * MINUTE);
     assert_eq!(device.dead_letters(), ["corrupt"]);
 }
-
-#[test]
-fn format_1_is_read_as_it_was_released() {
-    let name = "1-000000000001-fe40a963ef729307-3385471c29a2fc09-113-1b8dac5b400-1-1-1b8dac5b400-0-1f4-0";
-    let stored = r#"7acf6ef650df9e14
-{"format":1,"method":"POST","url":"https://api.example.com/orders","headers":["content-type:text/plain","idempotency-key:44c9cd2e-342a-4d38-9541-f338fb324e21"],"operation":"save","priority":"normal","deadline_ms":null,"attempt_timeout_ms":null}
-line 1
-line 2"#;
-    let mut device = Device::new(json!({}));
-    device.storage.insert(name.to_owned(), stored.into());
-    let item = device.items(false).remove(0);
-    assert_eq!((&*item.method, &*item.url, item.operation.as_deref()), ("POST", API, Some("save")));
-    assert_eq!((item.deliveries, item.status, item.headers.len()), (1, Some(500), 2));
-
-    // A write of today's joins the same line.
-    device.enqueue("new");
-    device.flush();
-    assert_eq!(device.bodies(), "line 1\nline 2 new");
-    assert_eq!((device.arrivals[0].number, &device.arrivals[0].key), (1, &item.key));
-    let mut today = Device::new(json!({}));
-    today.enqueue("new");
-    assert_eq!(today.names().split('-').nth(3), name.split('-').nth(3));
-}

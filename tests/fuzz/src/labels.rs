@@ -1,0 +1,81 @@
+//! The input is the names in an outbox's folder, a line each. Each holds a sound write, and the API is up.
+
+use std::collections::BTreeSet;
+
+use teto::CallOptions;
+use teto::engine::outbox::{Listing, Outbox, Report, Step, Write, describe};
+use teto::engine::{self, Answer, Engine, Now, Request, Settings};
+
+use crate::host::{API, NOW, after, engine, text};
+
+/// By then every item has been delivered or has expired, though the loop oversleeps.
+const ENOUGH_MS: u64 = 40 * 86_400_000;
+
+pub fn check(input: &[u8]) {
+    let mut names: BTreeSet<_> = text(input).split('\n').take(6).map(str::to_owned).collect();
+    let client = engine(Settings::new("shop", "1"));
+    let mut outbox = Outbox::new(client.clone());
+    let write = Write { method: "POST".to_owned(), url: API.to_owned(), ..Write::default() };
+    let stored = outbox.admit(Listing(""), write, b"", NOW).unwrap().head.into_bytes();
+
+    let (items, others): (Vec<_>, Vec<_>) =
+        names.iter().cloned().partition(|name| describe(name, &stored).is_some());
+    let listing = listed(&names);
+    let shown: BTreeSet<_> =
+        [false, true].into_iter().flat_map(|dead| Listing(&listing).names(dead)).collect();
+    assert!(shown.iter().eq(&items), "a name and its label must stand for each other");
+    // Copies of one item could be renamed onto each other.
+    if items.iter().map(|name| describe(name, &stored).unwrap().id).collect::<BTreeSet<_>>().len()
+        < items.len()
+    {
+        return;
+    }
+
+    let (mut elapsed, mut delivered, mut steps_at_once) = (0, 0, 0);
+    let mut step = outbox.next(Report::Done, NOW);
+    loop {
+        steps_at_once += 1;
+        assert!(steps_at_once < 200, "it spins at {step:?}");
+        let listing = listed(&names);
+        let report = match step {
+            Step::Wait(_) if Listing(&listing).status().pending == 0 => break,
+            Step::Wait(ms) => {
+                assert!(ms > 0 && elapsed < ENOUGH_MS, "an item waits for ever");
+                // It oversleeps, as a device may, so that days take few steps.
+                (elapsed, steps_at_once) = (elapsed * 2 + ms, 0);
+                Report::Done
+            }
+            Step::List => Report::Listed(Listing(&listing)),
+            Step::Read(name) => names.get(&name).map(|_| Report::Read(&stored)).expect("it was listed"),
+            Step::Rename(from, to) => {
+                assert!(names.remove(&from) && names.insert(to));
+                Report::Done
+            }
+            Step::Remove(name) => {
+                assert!(names.remove(&name));
+                Report::Done
+            }
+            Step::Deliver { ticket, .. } => {
+                delivered += u64::from(is_delivered(&client, ticket, after(elapsed)));
+                Report::Done
+            }
+        };
+        step = outbox.next(report, after(elapsed));
+    }
+    let left = Listing(&listed(&names)).status();
+    assert_eq!(delivered + left.dead_letters, items.len() as u64, "one is lost or doubled");
+    assert!(others.iter().all(|name| names.contains(name)));
+}
+
+fn listed(names: &BTreeSet<String>) -> String {
+    names.iter().flat_map(|name| [name, "\n"]).collect()
+}
+
+/// The budget may refuse it for now.
+fn is_delivered(client: &Engine, ticket: u64, now: Now) -> bool {
+    let mut call =
+        client.begin(&Request::new("POST", API, &|_| None), CallOptions::delivery(ticket), now).unwrap();
+    let is_sent = matches!(call.next(now), engine::Step::Send(_));
+    call.report(&engine::Report::answered(Answer::new(200, &|_| None, b"")), now);
+    is_sent
+}
