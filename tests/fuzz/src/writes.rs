@@ -38,7 +38,7 @@ fn store_and_read(write: Write, body: &[u8]) {
         !["idempotency-key", "content-length", "transfer-encoding"].contains(&name.as_str())
     };
     let given = write.headers.iter().map(|(name, value)| (name.to_ascii_lowercase(), value.clone()));
-    assert!(given.filter(is_own).eq(item.headers.iter().cloned().filter(is_own)));
+    assert!(given.filter(is_own).eq(item.headers.clone().into_iter().filter(is_own)));
     assert_eq!(item.headers.iter().filter(|(name, _)| name == "idempotency-key").count(), 1);
     assert!(!item.key.trim().is_empty());
 
