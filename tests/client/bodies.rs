@@ -62,3 +62,36 @@ async fn a_whole_body_has_a_size_limit() {
     assert!(error.to_string().contains("streamed()"), "{error}");
     assert_eq!(client.get(api.url()).streamed().send().await.unwrap().bytes().await.unwrap().len(), 1001);
 }
+
+#[tokio::test]
+async fn every_way_of_reading_a_whole_body_gives_what_reqwest_gives() {
+    let long = "pão ".repeat(500_000);
+    for (kind, body) in [
+        ("text/plain", "pão"),
+        ("text/plain; charset=UTF-8", "\u{feff}pão"),
+        ("text/plain; charset=iso-8859-1", "pão"),
+        ("text/plain;charset=utf-16le", "ab"),
+        ("text/plain", ""),
+        ("text/plain", &long),
+    ] {
+        let api = Server::new([Reply::status(200).header("content-type", kind).body(body)]);
+        let text = transport().build().unwrap().get(api.url()).send().await.unwrap().text().await.unwrap();
+        let get = async || client().get(format!("{}/a#b", api.url())).send().await.unwrap();
+        assert!(get().await.text().await.unwrap() == text, "{kind}");
+        assert!(get().await.bytes().await.unwrap() == body);
+        assert!(
+            get().await.bytes_stream().try_collect::<Vec<_>>().await.unwrap().concat() == body.as_bytes()
+        );
+
+        let (mut response, mut read) = (get().await, Vec::new());
+        assert_eq!(response.content_length(), Some(body.len() as u64));
+        while let Some(chunk) = response.chunk().await.unwrap() {
+            read.extend(chunk);
+        }
+        assert!(read == body.as_bytes() && response.bytes().await.unwrap().is_empty());
+
+        let plain = reqwest::Response::from(get().await);
+        assert_eq!((plain.url().path(), plain.headers()["content-type"].to_str().unwrap()), ("/a", kind));
+        assert!(plain.text().await.unwrap() == text);
+    }
+}

@@ -192,3 +192,25 @@ async fn any_write_that_was_redirected_may_have_been_processed() {
         assert!(error.outcome().may_have_been_processed, "{error}");
     }
 }
+
+#[tokio::test]
+async fn no_call_is_stamped_with_what_was_true_of_the_one_before() {
+    let (api, config) = (Server::new([Reply::status(200)]), Server::new([]));
+    let client = builder().config_url(config.url()).build().unwrap();
+    let get = || client.get(api.url());
+    for revision in [1, 2] {
+        config.play([Reply::status(200).body(serde_json::json!({ "schema": 1, "revision": revision }))]);
+        client.refresh().await.unwrap();
+        for (request, ending) in [
+            (get(), format!("deadline=10000, rev={revision}")),
+            (get().operation("list"), format!("deadline=10000, rev={revision}, op=\"list\"")),
+            (get().priority(teto::Priority::Critical), "priority=\"critical\"".to_owned()),
+            (get().attempt_timeout(Duration::from_secs(7)), format!("deadline=7000, rev={revision}")),
+            (get(), format!("deadline=10000, rev={revision}")),
+        ] {
+            request.send().await.unwrap();
+            let stamp = api.header("x-teto").pop().unwrap();
+            assert!(stamp.ends_with(&ending), "{stamp}");
+        }
+    }
+}

@@ -84,6 +84,18 @@ fn an_attempt_that_is_slept_through_keeps_its_answer_and_is_not_retried() {
 }
 
 #[test]
+fn an_answer_that_is_slept_through_is_not_a_slow_one() {
+    for (takes_ms, next) in [(NIGHT, "success"), (5000, "circuit_open")] {
+        let mut rig = Rig::new(json!({ "breaker": { "enabled": true, "window": 1, "slow_ms": 1000 } }));
+        let mut call = get(&rig);
+        assert!(matches!(rig.step(&mut call), Step::Send(_)));
+        rig.elapsed += takes_ms;
+        status(200).report_to(&mut call, rig.now());
+        assert_eq!(rig.get(&[status(200)]).summary().0, next);
+    }
+}
+
+#[test]
 fn a_night_ends_the_calls_in_line_and_saves_up_one_burst() {
     let mut rig = Rig::new(defended());
     let sent_at_once = |rig: &mut Rig| {

@@ -10,6 +10,18 @@ mod stored;
 
 use std::time::Duration;
 
+#[tokio::test]
+async fn the_test_server() {
+    use teto::testing::Server;
+    for server in [Server::start([503, 200]), Server::with_document([503, 200], r#"{"schema": 1}"#)] {
+        let server = server.unwrap();
+        let client = builder().config_url(server.config_url()).build().unwrap();
+        assert_eq!(client.refresh().await.unwrap(), None);
+        assert_eq!(client.get(server.url()).send().await.unwrap().status(), 200);
+        assert_eq!(server.attempts(), [Some(0), Some(1)]);
+    }
+}
+
 fn ms(ms: u64) -> Duration {
     Duration::from_millis(ms)
 }

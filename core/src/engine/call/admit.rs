@@ -60,8 +60,10 @@ impl Call {
         let now_ms = context.now.steady_ms;
         let due = match earlier.not_before.checked_sub(self.began) {
             None | Some(0) => Some(self.began),
-            Some(hint_ms) => backoff::hinted_ms(hint_ms, self.admit_roll, context.deadline - self.began)
-                .map(|wait_ms| self.began + wait_ms),
+            Some(hint_ms) => {
+                backoff::hinted_ms(hint_ms, self.admit_roll, context.deadline.saturating_sub(self.began))
+                    .map(|wait_ms| self.began + wait_ms)
+            }
         };
         let allowed = Self::cap_reached(&earlier.lineage, context.policy).is_none()
             && self.can_pay(earlier.free_retry, context);

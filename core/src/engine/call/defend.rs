@@ -8,6 +8,7 @@ use crate::engine::classify::Classified;
 use crate::engine::pool::{Asking, Sample, Stage};
 use crate::engine::resolve::Effective;
 use crate::policy::field::Field;
+use crate::time::SECOND;
 use crate::{BreakerState, Event};
 
 const FAIR_TIME_MS: u64 = 100;
@@ -69,10 +70,11 @@ impl Call {
                 let awake_ms = took_ms.min(policy.whole(Field::AttemptTimeout));
                 pool.note_time(awake_ms, ended.cut_by_deadline || had_no_chance, now_ms);
                 if let Some(epoch) = epoch.filter(|_| !had_no_chance) {
-                    let sample = Sample {
-                        failed: finished.is_none(),
-                        slow: took_ms > policy.whole(Field::BreakerSlow),
-                    };
+                    // Only a sleep lets an answer outlast its timeout, and then nothing is known of its speed.
+                    let was_slept_through =
+                        ended.status.is_some() && took_ms > awake_ms.saturating_add(SECOND);
+                    let slow = !was_slept_through && took_ms > policy.whole(Field::BreakerSlow);
+                    let sample = Sample { failed: finished.is_none(), slow };
                     pool.learn(epoch, sample, policy, roll, now_ms);
                 }
                 self.note_change(before, pool.breaker_state());
