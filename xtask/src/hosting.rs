@@ -1,5 +1,7 @@
 //! The config server among real outside parts: nginx, an S3 endpoint, a full disk, Prometheus and systemd.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 
 use crate::runtime::WORKSPACE;
@@ -21,10 +23,14 @@ pub fn test() -> Result<()> {
     )?;
 
     let s3 = || tools::conda("s3", "seaweedfs=4.18 rclone", true);
-    let nginx = || Some(tools::unpack_debian("nginx")?.join("usr/sbin"));
     let path =
         tools::path_to(&[("nginx", &nginx), ("promtool", &tools::promtool), ("weed", &s3), ("rclone", &s3)])?;
     // The tests mostly wait, so they can outnumber the cores.
     let mut tests = cargo(&format!("test {WORKSPACE} --test hosting -- --test-threads 4"));
     tests.env("PATH", path).run()
+}
+
+/// Fetches nginx, and gives the folder that it is in.
+pub fn nginx() -> Option<PathBuf> {
+    Some(tools::unpack_debian("nginx")?.join("usr/sbin"))
 }

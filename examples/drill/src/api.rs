@@ -12,7 +12,7 @@ use std::time::Duration;
 use anyhow::Result;
 use axum::Router;
 use axum::extract::{Path, State};
-use axum::http::StatusCode;
+use axum::http::{HeaderMap, StatusCode};
 use axum::routing::get;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
@@ -42,6 +42,8 @@ pub struct Log {
     pub calls: Vec<Instant>,
     /// Any later one, whether the SDK or the app's own loop sent it.
     pub retries: Vec<Instant>,
+    /// Those of them that Teto sent.
+    pub teto_retries: Vec<Instant>,
     /// Answers of 200 to a caller that was still there.
     pub successes: Vec<Instant>,
 }
@@ -82,15 +84,20 @@ impl Api {
 
     pub fn counts(&self, from: Instant, to: Instant) -> Counts {
         let log = self.log();
-        let count = |times: &[Instant]| times.iter().filter(|time| (from..to).contains(time)).count();
+        let count = |times| count_within(times, from, to);
         Counts { calls: count(&log.calls), retries: count(&log.retries), successes: count(&log.successes) }
     }
 }
 
-async fn order(State(api): State<Arc<Api>>, Path(id): Path<u64>) -> StatusCode {
+pub fn count_within(times: &[Instant], from: Instant, to: Instant) -> usize {
+    times.iter().filter(|time| (from..to).contains(time)).count()
+}
+
+async fn order(State(api): State<Arc<Api>>, Path(id): Path<u64>, headers: HeaderMap) -> StatusCode {
     {
         let log = &mut *api.log();
         if log.seen.insert(id) { &mut log.calls } else { &mut log.retries }.push(Instant::now());
+        log.teto_retries.extend(headers.get("x-tentativa").is_some_and(|n| n != "0").then(Instant::now));
     }
     let Ok(place) = api.places.clone().try_acquire_owned() else { return StatusCode::SERVICE_UNAVAILABLE };
     let shared = api.clone();

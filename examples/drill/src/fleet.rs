@@ -1,12 +1,13 @@
 //! Many installs of one app, each with a real client of its own, and each with the same mistake.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
-use teto::{Client, Policy, reqwest};
+use teto::{Client, Policy, StopReason, reqwest};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::switch::ConfigServer;
@@ -17,13 +18,18 @@ const APP_PAUSE: Duration = Duration::from_millis(200);
 /// Shorter than a full queue, as timeouts usually are.
 pub const ATTEMPT_TIMEOUT: Duration = Duration::from_millis(500);
 
+pub struct Install {
+    client: Client,
+    has_run_out_of_budget: AtomicBool,
+}
+
 /// Nothing here uses TLS, so no client needs to load the system's certificates.
 pub fn transport() -> reqwest::ClientBuilder {
     reqwest::Client::builder().no_proxy().tls_certs_only([]).pool_max_idle_per_host(1)
 }
 
 /// The timings for fetching config are the defaults.
-pub async fn build(size: u32, api_url: &str, config: &ConfigServer) -> Result<Vec<Client>> {
+pub async fn build(size: u32, api_url: &str, config: &ConfigServer) -> Result<Vec<Arc<Install>>> {
     let mut fleet = Vec::new();
     for _ in 0..size {
         let client = Client::builder("shop", "2.3.1")
@@ -35,7 +41,7 @@ pub async fn build(size: u32, api_url: &str, config: &ConfigServer) -> Result<Ve
             .config_transport(transport())
             .build()?;
         client.refresh().await?;
-        fleet.push(client);
+        fleet.push(Arc::new(Install { client, has_run_out_of_budget: false.into() }));
     }
     Ok(fleet)
 }
@@ -50,22 +56,30 @@ pub async fn open_orders(installs: usize, mut open: impl FnMut(usize, u64)) {
     }
 }
 
-pub async fn use_the_app(fleet: Arc<Vec<Client>>) {
-    open_orders(fleet.len(), |install, order| drop(tokio::spawn(load_order(fleet[install].clone(), order))))
+pub async fn use_the_app(fleet: Vec<Arc<Install>>) {
+    open_orders(fleet.len(), |install, order| drop(tokio::spawn(fleet[install].clone().load_order(order))))
         .await;
 }
 
-/// The mistake: this loop retries on top of an SDK that has already retried.
-async fn load_order(client: Client, order: u64) {
-    for _ in 0..APP_TRIES {
-        if client
-            .get(format!("/orders/{order}"))
-            .send()
-            .await
-            .is_ok_and(|response| response.status().is_success())
-        {
-            return;
+impl Install {
+    /// The mistake: this loop retries on top of an SDK that has already retried.
+    async fn load_order(self: Arc<Self>, order: u64) {
+        for _ in 0..APP_TRIES {
+            let stop = match self.client.get(format!("/orders/{order}")).send().await {
+                Ok(response) if response.status().is_success() => return,
+                Ok(response) => response.outcome().stop,
+                Err(error) => error.outcome().stop,
+            };
+            self.has_run_out_of_budget.fetch_or(stop == StopReason::BudgetExhausted, Ordering::Relaxed);
+            sleep(APP_PAUSE).await;
         }
-        sleep(APP_PAUSE).await;
+    }
+
+    pub fn has_kept_some_budget(&self) -> bool {
+        !self.has_run_out_of_budget.load(Ordering::Relaxed)
+    }
+
+    pub fn is_throttled(&self) -> bool {
+        !self.client.status().throttles.is_empty()
     }
 }

@@ -3,6 +3,7 @@
 //! The drill carries that program inside itself, so that one `cargo run` is all the set-up.
 
 use std::io::{self, BufRead, BufReader};
+use std::path::Path;
 use std::process::{Child, Command, ExitCode, Stdio};
 use std::{env, fs, thread};
 
@@ -11,6 +12,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 const PROGRAM: &str = "teto-config";
+const POLICY: &str = "policy.toml";
 pub const BRAKE: [&str; 5] = ["brake", "--for", "30m", "--reason", "drill"];
 pub const LIFT: [&str; 2] = ["lift", "--all"];
 pub const NO_RETRIES: &str = "max_attempts = 1\nrepeat_window_ms = 30000";
@@ -34,8 +36,14 @@ pub struct ConfigServer {
 }
 
 impl ConfigServer {
-    pub fn start() -> Result<Self> {
+    pub fn start(policy: Option<&Path>) -> Result<Self> {
         let folder = tempfile::tempdir()?;
+        if let Some(policy) = policy {
+            let text = fs::read(policy).with_context(|| format!("cannot read {}", policy.display()))?;
+            fs::write(folder.path().join(POLICY), text)?;
+            run(&folder, &["check"])?;
+            run(&folder, &["init"])?;
+        }
         let mut process =
             spawn(&folder, &["serve", "--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0"])?;
         let mut line = String::new();
@@ -51,15 +59,11 @@ impl ConfigServer {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Result<()> {
-        let mut process = spawn(&self.folder, arguments)?;
-        let _keeps_it_alive = process.stdin.take();
-        let done = process.wait_with_output()?;
-        ensure!(done.status.success(), "{PROGRAM} failed: {}", String::from_utf8_lossy(&done.stdout));
-        Ok(())
+        run(&self.folder, arguments)
     }
 
     pub fn write_policy(&self, lines: &str) -> Result<()> {
-        Ok(fs::write(self.folder.path().join("policy.toml"), format!("schema = 1\n[policy]\n{lines}\n"))?)
+        Ok(fs::write(self.folder.path().join(POLICY), format!("schema = 1\n[policy]\n{lines}\n"))?)
     }
 }
 
@@ -68,6 +72,19 @@ impl Drop for ConfigServer {
         let _ = self.process.kill();
         let _ = self.process.wait();
     }
+}
+
+fn run(folder: &TempDir, arguments: &[&str]) -> Result<()> {
+    let mut process = spawn(folder, arguments)?;
+    let _keeps_it_alive = process.stdin.take();
+    let done = process.wait_with_output()?;
+    let said: Value = serde_json::from_slice(&done.stdout).unwrap_or_default();
+    ensure!(
+        done.status.success(),
+        "{PROGRAM} failed: {}",
+        said["error"].as_str().unwrap_or("it gave no cause")
+    );
+    Ok(())
 }
 
 fn spawn(folder: &TempDir, arguments: &[&str]) -> Result<Child> {

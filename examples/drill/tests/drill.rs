@@ -2,7 +2,13 @@
 
 use std::process::Command;
 
+/// Runs the drill as its page says to.
 fn run(flags: &[&str]) -> String {
+    let page = include_str!("../../../docs/drill.md");
+    let documented = page.lines().filter_map(|line| line.strip_prefix("cargo run --release -p teto-drill"));
+    let mut documented = documented.map(|rest| rest.split_whitespace().skip(1).collect::<Vec<_>>());
+    assert!(documented.any(|words| words == flags), "the page no longer gives {flags:?}");
+
     let run = Command::new(env!("CARGO_BIN_EXE_teto-drill")).args(flags).output().unwrap();
     let output = String::from_utf8(run.stdout).unwrap();
     assert!(run.status.success(), "{output}{}", String::from_utf8_lossy(&run.stderr));
@@ -32,4 +38,20 @@ fn uncapped_clients_hold_the_api_down_unless_it_has_a_guard() {
         row.split_whitespace().last().unwrap().trim_end_matches('%').parse().unwrap()
     };
     assert!(at_the_end("no guard") < 25.0 && at_the_end("the guard") > 75.0, "{output}");
+}
+
+#[test]
+fn a_policy_that_cannot_be_used_is_refused_with_its_cause() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, "schema = 1\npolicy.max_atempts = 2\n").unwrap();
+    let path = file.path().to_str().unwrap();
+    for (flags, cause) in [
+        (&["--policy", path][..], "did you mean `max_attempts`?"),
+        (&["--policy", "no-such.toml"], "cannot read no-such.toml"),
+        (&["--policy", path, "--switch", "edit"], "replaces the policy"),
+    ] {
+        let run = Command::new(env!("CARGO_BIN_EXE_teto-drill")).args(flags).output().unwrap();
+        let said = String::from_utf8_lossy(&run.stderr);
+        assert!(!run.status.success() && said.contains(cause), "{said}");
+    }
 }
