@@ -1,9 +1,7 @@
-//! The data folder, and who may use it.
+//! The data folder, and the files in it.
 
-use std::fs::{self, File, TryLockError};
-use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::{fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
 use teto::document::decode_text;
@@ -19,18 +17,12 @@ pub const SPARE_KEY: &str = "spare-key";
 pub const PUBLIC_KEYS: &str = "public-keys";
 pub const TOKEN: &str = "admin-token";
 pub const HISTORY: &str = "history.db";
-const LOCK: &str = "server.lock";
-const ADMIN_URL: &str = "admin-url";
+pub const LOCK: &str = "server.lock";
 
 const MAX_PUBLIC_KEYS: usize = 64;
 
 #[derive(Debug, Clone)]
 pub struct Folder(PathBuf);
-
-/// The system releases it when the process ends, however it ends.
-pub struct ServerLock {
-    _file: File,
-}
 
 impl Folder {
     pub fn new(path: PathBuf) -> Self {
@@ -113,7 +105,7 @@ impl Folder {
         Ok(created)
     }
 
-    fn make(&self) -> Result<()> {
+    pub fn make(&self) -> Result<()> {
         let mut builder = fs::DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
@@ -180,7 +172,7 @@ impl Folder {
             .with_context(|| format!("{} is damaged", self.0.join(TOKEN).display()))
     }
 
-    fn secret(&self, name: &str) -> Result<String> {
+    pub fn secret(&self, name: &str) -> Result<String> {
         let path = self.0.join(name);
         let bytes = match files::read_file(&path) {
             Err(error)
@@ -216,55 +208,5 @@ impl Folder {
                 }
             }
         }
-    }
-
-    pub fn lock(&self) -> Result<ServerLock> {
-        self.make()?;
-        let path = self.0.join(LOCK);
-        let file = File::options().create(true).append(true).read(true).open(&path);
-        let file = file.with_context(|| format!("cannot open {}", path.display()))?;
-        // A command holds the lock for an instant to see whether a server does.
-        for _ in 0..25 {
-            match file.try_lock() {
-                Ok(()) => {
-                    // Until the new one is written, no command may send the token to the last server's port.
-                    let _ = fs::remove_file(self.0.join(ADMIN_URL));
-                    return Ok(ServerLock { _file: file });
-                }
-                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(20)),
-                Err(TryLockError::Error(error)) => bail!("cannot lock {}: {error}", path.display()),
-            }
-        }
-        bail!("another teto-config server is already running on {}", self.0.display())
-    }
-
-    pub fn write_admin_url(&self, _: &ServerLock, url: &str) -> Result<()> {
-        self.create(ADMIN_URL, url.as_bytes(), PRIVATE).map(drop)
-    }
-
-    pub fn is_served(&self) -> Result<bool> {
-        match File::open(self.0.join(LOCK)) {
-            Ok(file) => Ok(file.try_lock_shared().is_err()),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
-            Err(error) => bail!("cannot read the folder {}: {error}", self.0.display()),
-        }
-    }
-
-    /// The admin URL and the token of the server that is running on this folder.
-    pub fn running_server(&self) -> Result<(String, String)> {
-        ensure!(
-            self.is_served()?,
-            "no server is running on {}; start one with `teto-config serve {}`, \
-             or name another with --dir or --server",
-            self.0.display(),
-            self.flag()
-        );
-        ensure!(
-            self.has(ADMIN_URL),
-            "the server on {} has not written its {ADMIN_URL}: it is starting, or the disk is full; \
-             try again, or use --server",
-            self.0.display()
-        );
-        Ok((self.secret(ADMIN_URL)?, self.secret(TOKEN)?))
     }
 }

@@ -1,4 +1,4 @@
-//! The `teto-config` program. It is a library only so that the drill can carry it; its interface is the
+//! The `teto-config` program. It is a library only for the drill and the tests; its interface is the
 //! command line and the HTTP routes.
 
 #![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stdout))]
@@ -11,6 +11,7 @@ mod commands;
 mod database;
 mod delivery;
 mod diff;
+mod doubts;
 mod fetches;
 mod files;
 mod folder;
@@ -24,6 +25,7 @@ mod publisher;
 mod refused;
 mod rollback;
 mod secrets;
+mod server_lock;
 mod service;
 mod state;
 mod throttle;
@@ -36,11 +38,12 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::cli::Cli;
 use crate::commands::Context;
 use crate::folder::Folder;
 use crate::output::Output;
 
+#[doc(hidden)]
+pub use crate::cli::Cli;
 #[doc(hidden)]
 pub use crate::http::raise_open_file_limit;
 

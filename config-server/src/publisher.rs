@@ -14,8 +14,8 @@ use crate::policy_file::PolicyFile;
 use crate::published::{Published, stamp};
 use crate::refused::Refused;
 use crate::state::State;
-use crate::throttle::{Throttle, brake_limit, doubt_about};
-use crate::words;
+use crate::throttle::{Throttle, brake_limit};
+use crate::{doubts, words};
 
 /// The methods that change something block on the disk.
 pub struct Publisher {
@@ -117,7 +117,7 @@ impl Publisher {
         let (duration, mut warnings) = (in_words(request.duration_ms), Vec::new());
         let change = self.change(author, |next| {
             let throttle = Throttle::from_request(request, author, next.now)?;
-            warnings.extend(doubt_about(&throttle.when));
+            warnings.extend(doubts::about(&throttle.when).map(|(_, doubt)| doubt));
             warnings.extend(next.state.settings.is_none().then(|| {
                 "there is no good policy.toml, so clients get this with the default policy".to_owned()
             }));

@@ -162,19 +162,6 @@ fn is_plain(id: &str) -> bool {
         && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
 }
 
-/// A condition that is probably a typo, and would then hold nobody.
-pub fn doubt_about(when: &Table) -> Option<String> {
-    const PLATFORMS: [&str; 8] = ["android", "ios", "macos", "web", "node", "jvm", "python", "rust"];
-    let named = when.get("platform")?;
-    let mut names =
-        named.as_array().map_or(std::slice::from_ref(named), Vec::as_slice).iter().filter_map(Value::as_str);
-    let odd = names.find(|name| !PLATFORMS.iter().any(|known| known.eq_ignore_ascii_case(name)))?;
-    Some(format!(
-        "no client is on the platform {odd:?} unless its app says so; the usual ones are {}",
-        PLATFORMS.join(", ")
-    ))
-}
-
 const TOO_LONG: &str =
     "a throttle may last 24h at most, its release included; for longer, use a rule in policy.toml";
 

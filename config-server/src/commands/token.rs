@@ -7,7 +7,7 @@ use super::Context;
 use super::remote::{Remote, is_dots};
 use crate::api::{IssuedToken, NewToken, Revoked, TokenList};
 use crate::cli::Token;
-use crate::folder::ServerLock;
+use crate::server_lock::ServerLock;
 use crate::tokens::{ADMIN, Tokens};
 
 enum Keeper {

@@ -4,12 +4,6 @@ use crate::rig::*;
 
 const CLEAN: &str = "schema = 1 # política\n[policy]\nmax_attempts = 2\n\n[[rules]]\nwhen = { app = \"ação\" }\nset.budget.ratio = 0.1\n";
 
-fn check_as(name: &str, content: impl AsRef<[u8]>, flags: &[&str]) -> Ran {
-    let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join(name), content).unwrap();
-    run(program().current_dir(folder.path()).args(["check", name]).args(flags))
-}
-
 fn check(content: impl AsRef<[u8]>) -> Ran {
     check_as("policy.toml", content, &[])
 }
@@ -155,4 +149,31 @@ fn what_reaches_further_than_it_seems_to_gets_a_warning() {
         let ran = check(format!("schema = 1\n{lines}"));
         assert!(ran.ok && ran.err.contains(warning), "{}", ran.err);
     }
+}
+
+#[test]
+fn a_condition_that_will_match_nothing_is_published_as_it_is_with_a_warning() {
+    for (name, value, doubt) in [
+        ("app", json!(" shop "), r#"" shop " is matched with its stray spaces; did you mean "shop"?"#),
+        ("partner", json!(["acme", "bank\u{a0}"]), r#"did you mean "bank"?"#),
+        ("operation", json!("pay\u{200b}"), r#"did you mean "pay"?"#),
+        ("method", json!("GET\t"), r#"did you mean "GET"?"#),
+        ("path_prefix", json!("/pay "), r#"did you mean "/pay"?"#),
+        ("platform", json!(" ios"), r#"did you mean "ios"?"#),
+        ("app", json!("my\u{a0}shop"), "invisible character"),
+        ("method", json!("GET, PUT"), r#"did you mean the list ["GET", "PUT"]?"#),
+        ("platform", json!("andriod"), "no client is on the platform"),
+    ] {
+        let ran = check(format!("schema = 1\n[[rules]]\nwhen.{name} = {value}"));
+        assert_eq!(ran.json()["rules"][0]["when"][name], value);
+        let place = format!("policy.toml:3:{}: warning: `rules[0].when.{name}`: ", name.len() + 9);
+        assert!(ran.err.starts_with(&place) && ran.err.contains(doubt), "{}", ran.err);
+    }
+    let throttle = json!({ "id": "a", "when": { "app": "shop " }, "limit": { "max_attempts": 1 }, "expires_at": teto_tests::in_an_hour() });
+    let ran = check_as("c.json", json!({ "schema": 1, "throttles": [throttle] }).to_string(), &[]);
+    assert!(ran.ok && ran.err.contains("`throttles[0].when.app`: \"shop \" is matched with"), "{}", ran.err);
+
+    assert_eq!(check("schema = 1\n[[rules]]\nwhen = { app = 'My Shop', path_prefix = '/a,b' }").err, "");
+    check("schema = 1\n[[rules]]\nwhen.host = ' x.example'").refused_with("must be a host");
+    check("schema = 1\n[[rules]]\nwhen.priority = 'normal '").refused_with("critical, normal or sheddable");
 }

@@ -43,6 +43,13 @@ pub fn run(command: &mut Command) -> Ran {
     Ran { ok: output.status.success(), code: output.status.code(), out, err }
 }
 
+/// Runs `check` on a file with this name and content.
+pub fn check_as(name: &str, content: impl AsRef<[u8]>, flags: &[&str]) -> Ran {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join(name), content).unwrap();
+    run(program().current_dir(folder.path()).args(["check", name]).args(flags))
+}
+
 /// A data folder, which does not exist at first.
 pub struct Site(TempDir);
 
