@@ -8,7 +8,8 @@ use tempfile::TempDir;
 use teto_tests::eventually;
 
 use crate::fleet::{BRIEFLY, Host};
-use crate::parts::{Daemon, Port, shipped};
+use crate::pages::blocks;
+use crate::parts::{Daemon, Port};
 use crate::rig::*;
 
 /// Its own parts have two ports each: one for HTTP and one for gRPC.
@@ -74,9 +75,8 @@ impl Drop for Seaweed {
 }
 
 fn documented_upload(site: &Site) -> String {
-    let page = shipped("../docs/deployment.md", &[("/srv/teto-config", &site.beside("export"))]);
-    let command = &page[page.find("rclone rcat s3:").expect("the page gives the command")..];
-    command[..command.find("```").unwrap()].to_owned()
+    let command = blocks("docs/deployment.md", "sh").into_iter().find(|it| it.starts_with("rclone "));
+    command.expect("the page gives the command").replace("/srv/teto-config", &site.beside("export"))
 }
 
 #[test]

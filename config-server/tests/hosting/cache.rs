@@ -64,12 +64,7 @@ fn a_brake_arrives_and_outlives_the_server() {
     let site = Site::new();
     let (server, nginx, _port) = cached(&site);
     let (key, host) = (server.key.clone(), &nginx.host);
-    let app = host.app(&key);
-    app.gets(&server.document());
-    assert_eq!(app.attempts(), 2);
-    let brake = site.json(&BRAKE);
-    app.gets(&brake);
-    assert_eq!(app.attempts(), 1);
+    let (_app, brake) = host.carries_a_brake(&site, &server);
 
     drop(server);
     let now = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs();

@@ -3,17 +3,14 @@
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::LazyLock;
 
 use reqwest::header::HeaderMap;
 use reqwest::{Certificate, Method};
 use serde_json::{Value, json};
 use teto_tests::{Reply, eventually};
-use tokio::runtime::Runtime;
 
-use crate::rig::{Ran, Site, run};
-
-static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
+use crate::app::{App, RUNTIME};
+use crate::rig::{BRAKE, Ran, Server, Site, run};
 
 pub struct Host {
     /// What comes before `/v1`.
@@ -102,35 +99,39 @@ impl Host {
     }
 
     pub fn app(&self, key: &str) -> App {
-        let _entered = RUNTIME.enter();
         let client = teto::Client::builder("shop", "1")
             .policy(teto::Policy::new().budget_enabled(false).max_attempts(2))
             .transport(self.transport())
             .config_transport(self.transport());
-        App(client.config_url(self.config_url()).public_key(key).build().unwrap())
+        App::pinning(client.config_url(self.config_url()), &[key])
+    }
+
+    /// Returns the app that obeyed it, and what the command printed.
+    pub fn carries_a_brake(&self, site: &Site, server: &Server) -> (App, Value) {
+        let app = self.app(&server.key);
+        app.gets(&server.document());
+        assert_eq!(app.attempts(), 2);
+        let brake = site.json(&BRAKE);
+        app.gets(&brake);
+        assert_eq!(app.attempts(), 1);
+        (app, brake)
     }
 }
 
 pub const BRIEFLY: &str = "public, max-age=1";
 
-pub struct App(teto::Client);
-
 impl App {
-    pub fn refresh(&self) -> Option<u64> {
-        RUNTIME.block_on(self.0.refresh()).ok().flatten()
-    }
-
     /// `change` is what a command printed.
     #[track_caller]
     pub fn gets(&self, change: &Value) {
         let revision = change["revision"].as_u64().unwrap();
-        eventually("the client has the revision", || self.refresh() == Some(revision));
+        eventually("the client has the revision", || self.refresh() == Ok(Some(revision)));
     }
 
     /// How many requests one call makes to an API that is down.
     pub fn attempts(&self) -> usize {
         let api = teto_tests::Server::new([Reply::status(503)]);
-        let _failed = RUNTIME.block_on(async { self.0.get(api.url()).send().await });
+        self.call(&api.url(), teto::Priority::Normal);
         api.count()
     }
 

@@ -3,12 +3,17 @@
 #![cfg(target_os = "linux")]
 
 mod admin_proxy;
+#[allow(dead_code, reason = "the rest serves the tests in `program`")]
+#[path = "../program/app.rs"]
+mod app;
 mod bucket;
 mod cache;
 mod fleet;
 mod full_disk;
 mod nginx;
 mod operations;
+#[path = "../program/pages.rs"]
+mod pages;
 mod parts;
 #[allow(dead_code, reason = "the rest serves the tests in `program`")]
 #[path = "../program/rig.rs"]

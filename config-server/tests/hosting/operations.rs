@@ -5,6 +5,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
+use crate::pages::blocks;
 use crate::parts::{output_of, shipped};
 use crate::rig::*;
 
@@ -21,10 +22,11 @@ fn unit(site: &Site) -> String {
 }
 
 #[test]
-fn systemd_accepts_the_unit_and_its_option() {
+fn systemd_accepts_the_unit_and_its_options() {
     let site = Site::new();
     let with_credential = unit(&site).replace("#LoadCredential", "LoadCredential").replace("#Env", "Env");
-    for text in [unit(&site), with_credential] {
+    let with_drop_in = unit(&site) + &blocks("docs/deployment.md", "ini").concat();
+    for text in [unit(&site), with_credential, with_drop_in] {
         let path = site.beside("teto-config.service");
         fs::write(&path, text).unwrap();
         let ran = run(Command::new("systemd-analyze").args(["verify", &path]));

@@ -63,12 +63,7 @@ fn the_fleet_can_be_braked_with_the_server_gone() {
     let site = Site::new();
     let (server, nginx) = (exporting(&site), static_host(&site));
     let (key, host) = (server.key.clone(), &nginx.host);
-    let app = host.app(&key);
-    app.gets(&server.document());
-    assert_eq!(app.attempts(), 2);
-    let brake = site.json(&BRAKE);
-    app.gets(&brake);
-    assert_eq!(app.attempts(), 1);
+    let (app, brake) = host.carries_a_brake(&site, &server);
 
     drop(server);
     let newcomer = host.app(&key);

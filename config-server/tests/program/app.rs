@@ -3,10 +3,10 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use teto::{Client, FetchError, Policy, Priority};
+use teto::{Client, ClientBuilder, FetchError, Policy, Priority};
 use tokio::runtime::Runtime;
 
-static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
+pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 
 pub struct App(pub Client);
 
@@ -21,8 +21,12 @@ impl App {
             .config_url(config_url)
             .refresh_interval(second)
             .stale_after(second);
+        Self::pinning(builder, keys)
+    }
+
+    pub fn pinning(builder: ClientBuilder, keys: &[impl AsRef<str>]) -> Self {
         let _entered = RUNTIME.enter();
-        Self(keys.iter().fold(builder, |builder, key| builder.public_key(key)).build().unwrap())
+        Self(keys.iter().fold(builder, |builder, key| builder.public_key(key.as_ref())).build().unwrap())
     }
 
     pub fn refresh(&self) -> Result<Option<u64>, FetchError> {

@@ -8,16 +8,13 @@ use teto::Priority::{Critical, Normal, Sheddable};
 use teto_tests::{Reply, eventually};
 
 use crate::app::App;
+use crate::pages::blocks;
 use crate::rig::*;
 
-const RUNBOOK: &str = include_str!("../../../docs/runbook.md");
-
-fn blocks(language: &str) -> impl Iterator<Item = &'static str> {
-    RUNBOOK.split("```").filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
-}
+const RUNBOOK: &str = "docs/runbook.md";
 
 struct OnCall {
-    lines: VecDeque<&'static str>,
+    lines: VecDeque<String>,
     server: String,
     token: String,
 }
@@ -26,15 +23,11 @@ impl OnCall {
     /// The next command, which must be a `name`, with `blanks` filled in.
     #[track_caller]
     fn words(&mut self, name: &str, blanks: &[(&str, &str)]) -> Vec<String> {
-        let line = self.lines.pop_front().unwrap().strip_prefix("teto-config ").unwrap();
-        assert!(line.starts_with(name), "{line}");
-        let quoted_or_not = line.split('"').enumerate();
-        let words = quoted_or_not.flat_map(|(index, part)| {
-            if index % 2 == 1 { vec![part] } else { part.split_whitespace().collect() }
-        });
-        words
-            .map(|word| blanks.iter().find(|blank| blank.0 == word).map_or(word, |blank| blank.1).to_owned())
-            .collect()
+        let line = self.lines.pop_front().unwrap();
+        let words = shlex::split(line.strip_prefix("teto-config ").unwrap()).unwrap();
+        assert_eq!(words[0], name);
+        let filled = |word: String| blanks.iter().find(|it| it.0 == word).map_or(word, |it| it.1.to_owned());
+        words.into_iter().map(filled).collect()
     }
 
     #[track_caller]
@@ -52,7 +45,7 @@ fn the_runbook_ends_a_storm() {
     let export = site.beside("export");
     let server = site.serve_with(&["--export", &export]);
     let mut on_call = OnCall {
-        lines: blocks("sh").flat_map(str::lines).collect(),
+        lines: blocks(RUNBOOK, "sh").concat().lines().map(str::to_owned).collect(),
         server: format!("http://{}", server.admin),
         token: site.json(&["token", "add", "on-call"])["token"].as_str().unwrap().to_owned(),
     };
@@ -103,7 +96,7 @@ fn the_runbook_ends_a_storm() {
     assert_eq!(looped(&faulty, Normal).0, 12);
 
     let mut policies = Vec::new();
-    for (rule, wanted) in blocks("toml").zip([(1, "repeated"), (0, "upgrade_required")]) {
+    for (rule, wanted) in blocks(RUNBOOK, "toml").iter().zip([(1, "repeated"), (0, "upgrade_required")]) {
         let before = server.document();
         fs::write(site.path("policy.toml"), site.read("policy.toml") + rule).unwrap();
         eventually("the rule is published", || server.document() != before);
