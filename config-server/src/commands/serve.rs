@@ -5,7 +5,7 @@ use std::{io, thread};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::net::TcpListener;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::watch;
 
@@ -169,14 +169,8 @@ fn within<T>(runtime: &Runtime, work: impl FnOnce() -> T) -> T {
 }
 
 fn bind(address: SocketAddr, flag: &str) -> Result<TcpListener> {
-    let listen = || {
-        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-        socket.set_reuseaddr(cfg!(unix))?;
-        socket.bind(address)?;
-        // When an API fails, a whole fleet connects in the same second.
-        socket.listen(4096)
-    };
-    listen().with_context(|| format!("cannot listen on {address} (choose another address with {flag})"))
+    http::bind(address)
+        .with_context(|| format!("cannot listen on {address} (choose another address with {flag})"))
 }
 
 /// How this machine reaches `address`.

@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use axum::extract::{DefaultBodyLimit, Path, Query, State};
 use axum::http::{Method, StatusCode};
-use axum::{Extension, Json, Router, middleware};
+use axum::{Extension, Json, middleware};
+use hyper_util::service::TowerToHyperService;
 use serde_json::Value;
 
 use super::answer::{Answer, Given, blocking};
 use super::guard::{Operator, guard};
+use super::listener::Routes;
 use super::openapi::Api;
 use super::{console, metrics, not_found, wrong_method};
 use crate::api::*;
@@ -74,15 +76,17 @@ pub fn api() -> Api {
     api
 }
 
-pub fn routes(service: Arc<Service>) -> Router {
+pub fn routes(service: Arc<Service>) -> impl Routes {
     let guarded = api()
         .router()
-        .fallback(not_found)
-        .method_not_allowed_fallback(wrong_method)
+        .fallback(async || not_found())
+        .method_not_allowed_fallback(async || wrong_method())
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .layer(middleware::from_fn_with_state(service.clone(), guard));
-    let open = console::routes().merge(metrics::routes()).method_not_allowed_fallback(wrong_method);
-    guarded.merge(open).layer(middleware::map_response(console::confine)).with_state(service)
+    let open =
+        console::routes().merge(metrics::routes()).method_not_allowed_fallback(async || wrong_method());
+    let routes = guarded.merge(open).layer(middleware::map_response(console::confine));
+    TowerToHyperService::new(routes.with_state(service))
 }
 
 async fn status(State(service): Shared, Extension(Operator(name)): By) -> Answer<Status> {

@@ -1,13 +1,18 @@
 //! Accepts connections, with a bound on everything that a peer could make us hold.
 
+use std::convert::Infallible;
+use std::io;
+use std::net::SocketAddr;
 use std::pin::pin;
 use std::time::Duration;
 
-use axum::Router;
+use axum::http::Request;
+use axum::response::Response;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
+use hyper::service::Service;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::service::TowerToHyperService;
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
@@ -20,10 +25,32 @@ const MAX_CONNECTION_AGE: Duration = Duration::from_secs(60);
 /// For a request in progress, once its connection is to close.
 const DRAIN: Duration = Duration::from_secs(5);
 
+/// What answers a listener's requests.
+pub trait Routes:
+    Service<Request<Incoming>, Response = Response, Error = Infallible, Future: Send> + Clone + Send + 'static
+{
+}
+
+impl<S> Routes for S where
+    S: Service<Request<Incoming>, Response = Response, Error = Infallible, Future: Send>
+        + Clone
+        + Send
+        + 'static
+{
+}
+
+pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(cfg!(unix))?;
+    socket.bind(address)?;
+    // When an API fails, a whole fleet connects in the same second.
+    socket.listen(4096)
+}
+
 /// Serves until `stop` changes, then lets the requests in progress finish.
 pub async fn serve(
     listener: TcpListener,
-    routes: Router,
+    routes: impl Routes,
     max_connections: usize,
     mut stop: watch::Receiver<()>,
 ) {
@@ -44,12 +71,11 @@ pub async fn serve(
     while connections.join_next().await.is_some() {}
 }
 
-async fn answer(stream: TcpStream, routes: Router, mut stop: watch::Receiver<()>) {
+async fn answer(stream: TcpStream, routes: impl Routes, mut stop: watch::Receiver<()>) {
     let _ = stream.set_nodelay(true);
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT).max_buf_size(MAX_HEADER_BYTES);
-    let mut connection =
-        pin!(builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes)));
+    let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), routes));
     tokio::select! {
         biased;
         _ = connection.as_mut() => return,

@@ -14,7 +14,7 @@ use axum::http::StatusCode;
 use axum::http::header::CACHE_CONTROL;
 use axum::response::{IntoResponse, Response};
 
-pub use self::listener::{raise_open_file_limit, serve};
+pub use self::listener::{bind, raise_open_file_limit, serve};
 use crate::api::Refusal;
 
 pub const NO_SUCH_ROUTE: &str = "no such route";
@@ -24,10 +24,10 @@ fn refusal(status: StatusCode, error: impl ToString) -> Response {
     (status, [(CACHE_CONTROL, "no-store")], Json(Refusal { error: error.to_string() })).into_response()
 }
 
-async fn not_found() -> Response {
+fn not_found() -> Response {
     refusal(StatusCode::NOT_FOUND, NO_SUCH_ROUTE)
 }
 
-async fn wrong_method() -> Response {
+fn wrong_method() -> Response {
     refusal(StatusCode::METHOD_NOT_ALLOWED, "the route does not take this method")
 }

@@ -1,62 +1,89 @@
-//! What clients, caches and probes read.
+//! What clients, caches and probes read. A whole fleet polls it, so it has no router and no layers.
 
+use std::convert::Infallible;
+use std::future::ready;
 use std::sync::Arc;
 
-use axum::extract::State;
+use axum::Json;
+use axum::body::Body;
 use axum::http::header::{
     ACCESS_CONTROL_ALLOW_HEADERS, ACCESS_CONTROL_ALLOW_ORIGIN, ACCESS_CONTROL_EXPOSE_HEADERS,
-    ACCESS_CONTROL_MAX_AGE, CACHE_CONTROL, CONTENT_TYPE, ETAG, IF_NONE_MATCH,
+    ACCESS_CONTROL_MAX_AGE, ALLOW, CACHE_CONTROL, CONTENT_TYPE, ETAG, IF_NONE_MATCH,
 };
-use axum::http::{HeaderMap, HeaderValue, StatusCode};
+use axum::http::{HeaderMap, HeaderValue, Method, Request, StatusCode};
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
-use axum::{Json, Router, middleware};
+use hyper::body::Incoming;
+use hyper::service::service_fn;
 
+use super::listener::Routes;
 use super::{not_found, refusal, wrong_method};
 use crate::published::{Form, Published};
 use crate::service::Service;
 
 /// Long enough for a cache to soak up a fleet; every second here is added to the time that a brake takes.
-const BRIEFLY: &str = "public, max-age=1";
+const BRIEFLY: HeaderValue = HeaderValue::from_static("public, max-age=1");
+const ANY: HeaderValue = HeaderValue::from_static("*");
+const EXPOSED: HeaderValue = HeaderValue::from_static("Date, Age, ETag, Retry-After");
+const JOSE: HeaderValue = HeaderValue::from_static("application/jose");
+const JSON: HeaderValue = HeaderValue::from_static("application/json");
 
-type Shared = State<Arc<Service>>;
+/// It is given the request's headers.
+type Handler = fn(&Service, HeaderMap) -> Response;
 
-pub fn routes(service: Arc<Service>) -> Router {
-    Router::new()
-        .route("/v1/config", get(signed).options(preflight))
-        .route("/v1/config.json", get(plain).options(preflight))
-        .route("/v1/keys", get(keys).options(preflight))
-        .route("/healthz", get(alive))
-        .route("/readyz", get(ready))
-        .fallback(not_found)
-        .method_not_allowed_fallback(wrong_method)
-        .layer(middleware::map_response(allow_any_page))
-        .with_state(service)
+pub fn routes(service: Arc<Service>) -> impl Routes {
+    service_fn(move |request| {
+        let mut response = answer(&service, request);
+        response.headers_mut().insert(ACCESS_CONTROL_ALLOW_ORIGIN, ANY);
+        response.headers_mut().insert(ACCESS_CONTROL_EXPOSE_HEADERS, EXPOSED);
+        ready(Ok::<_, Infallible>(response))
+    })
 }
 
-async fn signed(State(service): Shared, headers: HeaderMap) -> Response {
-    document(&service, &headers, "application/jose", |published| &published.signed)
-}
-
-async fn plain(State(service): Shared, headers: HeaderMap) -> Response {
-    document(&service, &headers, "application/json", |published| &published.plain)
+fn answer(service: &Service, request: Request<Incoming>) -> Response {
+    let (request, _) = request.into_parts();
+    let (handler, is_for_pages): (Handler, _) = match request.uri.path() {
+        "/v1/config" => (|service, headers| document(service, headers, JOSE, |it| &it.signed), true),
+        "/v1/config.json" => (|service, headers| document(service, headers, JSON, |it| &it.plain), true),
+        "/v1/keys" => (|service, _| keys(service), true),
+        "/healthz" => (|_, _| alive(), false),
+        "/readyz" => (|service, _| readiness(service), false),
+        _ => return not_found(),
+    };
+    match request.method {
+        // hyper leaves out the body of a HEAD.
+        Method::GET | Method::HEAD => handler(service, request.headers),
+        Method::OPTIONS if is_for_pages => preflight(),
+        _ => {
+            let allowed = if is_for_pages { "GET,HEAD,OPTIONS" } else { "GET,HEAD" };
+            ([(ALLOW, allowed)], wrong_method()).into_response()
+        }
+    }
 }
 
 fn document(
     service: &Service,
-    request: &HeaderMap,
-    content_type: &'static str,
+    mut headers: HeaderMap,
+    content_type: HeaderValue,
     form: fn(&Published) -> &Form,
 ) -> Response {
     let published = service.publisher.published.load();
     let Some(form) = published.as_deref().map(form) else { return nothing_published() };
-    let caching = [(ETAG, form.etag.clone()), (CACHE_CONTROL, HeaderValue::from_static(BRIEFLY))];
-    let held = is_held(request, &form.etag);
+    let held = is_held(&headers, &form.etag);
     service.fetches.count(held);
+
+    // hyper reads the next request into the answer's map, so one map serves a connection.
+    headers.clear();
+    headers.insert(ETAG, form.etag.clone());
+    headers.insert(CACHE_CONTROL, BRIEFLY);
+    let mut response = Response::new(Body::empty());
     if held {
-        return (StatusCode::NOT_MODIFIED, caching).into_response();
+        *response.status_mut() = StatusCode::NOT_MODIFIED;
+    } else {
+        headers.insert(CONTENT_TYPE, content_type);
+        *response.body_mut() = form.body.clone().into();
     }
-    (caching, [(CONTENT_TYPE, HeaderValue::from_static(content_type))], form.body.clone()).into_response()
+    *response.headers_mut() = headers;
+    response
 }
 
 /// Compared weakly, because a proxy that compresses turns `"x"` into `W/"x"`.
@@ -68,16 +95,16 @@ fn is_held(request: &HeaderMap, etag: &HeaderValue) -> bool {
         .any(|tag| tag == "*" || tag.trim_start_matches("W/") == etag)
 }
 
-async fn keys(State(service): Shared) -> Response {
+fn keys(service: &Service) -> Response {
     ([(CACHE_CONTROL, BRIEFLY)], Json(service.publisher.keys.jwk_set())).into_response()
 }
 
-async fn alive() -> Response {
+fn alive() -> Response {
     ([(CACHE_CONTROL, "no-store")], "ok\n").into_response()
 }
 
-async fn ready(State(service): Shared) -> Response {
-    if service.publisher.published.load().is_some() { alive().await } else { nothing_published() }
+fn readiness(service: &Service) -> Response {
+    if service.publisher.published.load().is_some() { alive() } else { nothing_published() }
 }
 
 /// An empty document in its place would wipe the policy that the fleet holds.
@@ -85,14 +112,7 @@ fn nothing_published() -> Response {
     refusal(StatusCode::SERVICE_UNAVAILABLE, "nothing has been published yet")
 }
 
-async fn preflight() -> Response {
+fn preflight() -> Response {
     (StatusCode::NO_CONTENT, [(ACCESS_CONTROL_ALLOW_HEADERS, "*"), (ACCESS_CONTROL_MAX_AGE, "86400")])
         .into_response()
-}
-
-async fn allow_any_page(mut response: Response) -> Response {
-    let headers = response.headers_mut();
-    headers.insert(ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue::from_static("*"));
-    headers.insert(ACCESS_CONTROL_EXPOSE_HEADERS, HeaderValue::from_static("Date, Age, ETag, Retry-After"));
-    response
 }

@@ -47,6 +47,30 @@ fn caches_and_pages_get_what_they_need() {
 }
 
 #[test]
+fn each_public_route_takes_its_own_methods_and_echoes_no_header() {
+    let site = Site::new();
+    let server = site.serve();
+    let ask = |method, path| http(&server.public, &format!("{method} {path}?q=1"), "x-mine: 1\r\n", "");
+    for (path, preflight, allowed) in [
+        ("/v1/config", 204, "GET,HEAD,OPTIONS"),
+        ("/v1/config.json", 204, "GET,HEAD,OPTIONS"),
+        ("/v1/keys", 204, "GET,HEAD,OPTIONS"),
+        ("/healthz", 405, "GET,HEAD"),
+        ("/readyz", 405, "GET,HEAD"),
+    ] {
+        let answers = ["GET", "HEAD", "OPTIONS", "PUT"].map(|method| ask(method, path));
+        assert_eq!(answers.each_ref().map(|it| it.status), [200, 200, preflight, 405], "{path}");
+        for answer in &answers {
+            assert_eq!([answer.header("access-control-allow-origin"), answer.header("x-mine")], ["*", ""]);
+        }
+        let [get, head, _, put] = answers;
+        assert_eq!((head.header("content-length"), &*head.body), (&*get.body.len().to_string(), ""));
+        assert_eq!(put.header("allow"), allowed);
+    }
+    assert_eq!(ask("GET", "/v1/config/").status, 404);
+}
+
+#[test]
 fn every_admin_route_needs_the_token() {
     let site = Site::new();
     let server = site.serve();
