@@ -5,7 +5,6 @@ use std::fs;
 use std::process::Command;
 
 use clap::{CommandFactory, Parser};
-use serde_json::Value;
 use teto_config::Cli;
 
 use crate::pages::{all_blocks, blocks, in_project};
@@ -130,6 +129,14 @@ fn serve_takes_the_options_of_the_systemd_drop_in() {
 }
 
 #[test]
+fn the_commands_that_the_guards_alerts_advise_parse() {
+    let alerts = fs::read_to_string(in_project("guard/deploy/alerts.yml")).unwrap();
+    let alerts = alerts.replace("{{ $labels.id }}", "ID");
+    let advised = alerts.lines().filter_map(|line| line.trim_start().strip_prefix("command: "));
+    assert!(advised.flat_map(commands).filter(|words| parse_if_ours(words)).count() > 0);
+}
+
+#[test]
 fn every_policy_and_document_passes_the_check_with_no_warning() {
     for (page, language) in [
         ("docs/runbook.md", "toml"),
@@ -141,7 +148,7 @@ fn every_policy_and_document_passes_the_check_with_no_warning() {
             let schema = if block.contains("schema") { "" } else { "schema = 1\n" };
             let ran = check_as(&format!("policy.{language}"), format!("{schema}{block}"), &[]);
             assert_eq!((ran.ok, ran.err.as_str()), (true, ""), "{page}:\n{block}");
-            assert_eq!(ran.json()["schema"], Value::from(1));
+            assert_eq!(ran.json()["schema"], 1);
         }
     }
 }
