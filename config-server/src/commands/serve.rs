@@ -34,9 +34,9 @@ pub fn run(folder: &Folder, options: &Serve, output: Output) -> Result<()> {
     let export = options.export.as_deref().map(|path| Export::new(path, folder)).transpose()?;
 
     // Operators have a thread of their own, so no flood of the public listener queues ahead of a brake.
-    let (fleet, operators) = (Runtime::new()?, Builder::new_current_thread().enable_all().build()?);
+    let (fleet, operators) = (http::Workers::start()?, Builder::new_current_thread().enable_all().build()?);
     let stop_asked = within(&operators, stop_signal)?;
-    let public = within(&fleet, || bind(options.listen, "--listen"))?;
+    let public = within(&fleet.first, || bind(options.listen, "--listen"))?;
     let admin = within(&operators, || bind(options.admin_listen, "--admin-listen"))?;
 
     let publisher = Arc::new(Publisher::new(History::of(folder), keys)?);
@@ -61,13 +61,20 @@ pub fn run(folder: &Folder, options: &Serve, output: Output) -> Result<()> {
 
     let room = http::raise_open_file_limit().saturating_sub(ADMIN_CONNECTIONS + SPARE_FILES).max(16);
     let (stop, stopped) = watch::channel(());
-    let public = fleet.spawn(http::serve(
+    let public = fleet.first.spawn(http::serve(
         public,
         http::public::routes(service.clone()),
+        fleet.handles(),
         room as usize,
         stopped.clone(),
     ));
-    let admin = http::serve(admin, http::admin::routes(service.clone()), ADMIN_CONNECTIONS as usize, stopped);
+    let admin = http::serve(
+        admin,
+        http::admin::routes(service.clone()),
+        vec![operators.handle().clone()],
+        ADMIN_CONNECTIONS as usize,
+        stopped,
+    );
     let (stop_watching, watching) = mpsc::channel::<()>();
     thread::scope(|scope| {
         let service = &*service;
@@ -88,7 +95,7 @@ pub fn run(folder: &Folder, options: &Serve, output: Output) -> Result<()> {
             }
         });
     });
-    Ok(fleet.block_on(public)?)
+    Ok(fleet.first.block_on(public)?)
 }
 
 fn start_log(format: LogFormat) {

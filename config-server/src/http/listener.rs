@@ -13,6 +13,7 @@ use hyper::server::conn::http1;
 use hyper::service::Service;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
@@ -47,21 +48,25 @@ pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     socket.listen(4096)
 }
 
-/// Serves until `stop` changes, then lets the requests in progress finish.
+/// Serves until `stop` changes, then lets the requests in progress finish. `workers` take the connections in turn.
 pub async fn serve(
     listener: TcpListener,
     routes: impl Routes,
+    workers: Vec<Handle>,
     max_connections: usize,
     mut stop: watch::Receiver<()>,
 ) {
-    let mut connections = JoinSet::new();
+    let (mut connections, mut workers) = (JoinSet::new(), workers.iter().cycle());
     let stop_connections = stop.clone();
     loop {
         tokio::select! {
             _ = stop.changed() => break,
             Some(_) = connections.join_next() => {}
             accepted = listener.accept(), if connections.len() < max_connections => match accepted {
-                Ok((stream, _)) => drop(connections.spawn(answer(stream, routes.clone(), stop_connections.clone()))),
+                // A socket belongs to one runtime, so it travels bare.
+                Ok((stream, _)) => if let (Ok(stream), Some(worker)) = (stream.into_std(), workers.next()) {
+                    connections.spawn_on(answer(stream, routes.clone(), stop_connections.clone()), worker);
+                },
                 // Out of descriptors, most likely. Trying again at once would spin.
                 Err(_) => sleep(Duration::from_millis(20)).await,
             },
@@ -71,7 +76,8 @@ pub async fn serve(
     while connections.join_next().await.is_some() {}
 }
 
-async fn answer(stream: TcpStream, routes: impl Routes, mut stop: watch::Receiver<()>) {
+async fn answer(stream: std::net::TcpStream, routes: impl Routes, mut stop: watch::Receiver<()>) {
+    let Ok(stream) = TcpStream::from_std(stream) else { return };
     let _ = stream.set_nodelay(true);
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT).max_buf_size(MAX_HEADER_BYTES);

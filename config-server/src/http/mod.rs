@@ -8,6 +8,7 @@ mod listener;
 mod metrics;
 mod openapi;
 pub mod public;
+mod workers;
 
 use axum::Json;
 use axum::http::StatusCode;
@@ -15,6 +16,7 @@ use axum::http::header::CACHE_CONTROL;
 use axum::response::{IntoResponse, Response};
 
 pub use self::listener::{bind, raise_open_file_limit, serve};
+pub use self::workers::Workers;
 use crate::api::Refusal;
 
 pub const NO_SUCH_ROUTE: &str = "no such route";

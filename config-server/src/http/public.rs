@@ -88,11 +88,10 @@ fn document(
 
 /// Compared weakly, because a proxy that compresses turns `"x"` into `W/"x"`.
 fn is_held(request: &HeaderMap, etag: &HeaderValue) -> bool {
-    let listed = request.get_all(IF_NONE_MATCH).iter().filter_map(|value| value.to_str().ok());
-    listed
-        .flat_map(|tags| tags.split(','))
-        .map(str::trim)
-        .any(|tag| tag == "*" || tag.trim_start_matches("W/") == etag)
+    let is_listed = |tags: &str| {
+        tags.split(',').map(str::trim).any(|tag| tag == "*" || tag.trim_start_matches("W/") == etag)
+    };
+    request.get_all(IF_NONE_MATCH).iter().any(|tags| tags == etag || tags.to_str().is_ok_and(is_listed))
 }
 
 fn keys(service: &Service) -> Response {
