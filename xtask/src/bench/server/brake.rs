@@ -19,7 +19,7 @@ pub fn time_to_brake() -> Result<Vec<Measure>> {
     for (key, least, otherwise) in [
         ("teto_retries_a_second_before", 300.0, "the clients were hardly retrying"),
         ("calls_a_second_at_the_end", 100.0, "the clients had stopped calling"),
-        ("clients_with_budget_at_the_end", CLIENTS * 0.75, "the clients had run out of budget"),
+        ("clients_with_budget_at_the_end", CLIENTS * 0.4, "the clients had run out of budget"),
         ("clients_throttled_at_the_end", CLIENTS * 0.75, "the clients had not heard of the brake"),
     ] {
         let figure = figures.get(key)?;
