@@ -2,6 +2,11 @@
 
 use std::fmt::Write as _;
 
+use crate::scan::push_number;
+
+/// A call's steps fit, so in WASM they are written without growing.
+const USUAL_BYTES: usize = 256;
+
 /// A value that can be written as JSON.
 pub trait Json {
     /// Appends it to `out`.
@@ -10,7 +15,7 @@ pub trait Json {
 
 /// The JSON for `value`.
 pub fn text(value: &dyn Json) -> String {
-    let mut out = String::new();
+    let mut out = String::with_capacity(USUAL_BYTES);
     value.write(&mut out);
     out
 }
@@ -22,7 +27,9 @@ pub struct Object(String);
 impl Object {
     /// Adds a field.
     pub fn add(&mut self, name: &str, value: &dyn Json) {
-        if !self.0.is_empty() {
+        if self.0.is_empty() {
+            self.0.reserve(USUAL_BYTES);
+        } else {
             self.0.push(',');
         }
         name.write(&mut self.0);
@@ -49,7 +56,9 @@ pub(crate) fn decimal(number: f64) -> String {
 
 impl Json for Object {
     fn write(&self, out: &mut String) {
-        let _ = write!(out, "{{{}}}", self.0);
+        out.push('{');
+        out.push_str(&self.0);
+        out.push('}');
     }
 }
 
@@ -67,13 +76,19 @@ impl<T: Json> Json for Vec<T> {
 impl Json for str {
     fn write(&self, out: &mut String) {
         out.push('"');
-        for c in self.chars() {
-            match c {
-                '"' | '\\' => _ = write!(out, "\\{c}"),
-                ..' ' => _ = write!(out, "\\u{:04x}", u64::from(c)),
-                _ => out.push(c),
+        let mut from = 0;
+        for (at, byte) in self.bytes().enumerate() {
+            if matches!(byte, b'"' | b'\\' | ..b' ') {
+                out.push_str(self.get(from..at).unwrap_or_default());
+                out.push('\\');
+                from = at;
+                if byte < b' ' {
+                    let _ = write!(out, "u{:04x}", u64::from(byte));
+                    from += 1;
+                }
             }
         }
+        out.push_str(self.get(from..).unwrap_or_default());
         out.push('"');
     }
 }
@@ -107,7 +122,7 @@ impl Json for bool {
 
 impl Json for u64 {
     fn write(&self, out: &mut String) {
-        let _ = write!(out, "{self}");
+        push_number(out, *self);
     }
 }
 

@@ -25,15 +25,15 @@ pub struct Options {
     /// Fails if a target is missed
     #[arg(long)]
     pub check: bool,
-    /// Only Teto, with one seed, and by default only the short scenarios
+    /// Only Teto, and by default only the short scenarios
     #[arg(long)]
     quick: bool,
     /// The first seed
     #[arg(long, default_value_t = 1)]
     seed: u32,
-    /// How many seeds. A target must be met with each [default: 3, or 1 with --quick]
-    #[arg(long, value_parser = clap::value_parser!(u32).range(1..=1000))]
-    seeds: Option<u32>,
+    /// How many seeds. A target must be met with each
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=1000))]
+    seeds: u32,
     /// Where the charts go
     #[arg(long, value_name = "FOLDER", default_value = concat!(env!("CARGO_MANIFEST_DIR"), "/../../target/sim"), hide_default_value = true)]
     pub out: PathBuf,
@@ -63,8 +63,7 @@ fn is_file(word: &str) -> bool {
 
 impl Options {
     pub fn seeds(&self) -> Vec<u64> {
-        let count = self.seeds.unwrap_or(if self.quick { 1 } else { 3 });
-        (u64::from(self.seed)..).take(count as usize).collect()
+        (u64::from(self.seed)..).take(self.seeds as usize).collect()
     }
 
     pub fn scenarios(&self) -> Result<Vec<Scenario>> {

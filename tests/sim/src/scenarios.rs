@@ -30,7 +30,7 @@ const PARTNER: Fleet =
     Fleet { attempt_timeout_ms: 3 * SECOND, window_ms: 5 * SECOND, ..steady(12, 45.0, 6, 360) };
 const PHONES: Fleet = steady(10_000, 100.0, 14, 560);
 /// Ten times the phones, with ten times the calls and the server.
-const MANY_PHONES: Fleet = Fleet { watched_ms: 5 * MINUTE, ..steady(100_000, 1000.0, 140, 5600) };
+const MANY_PHONES: Fleet = Fleet { watched_ms: 3 * MINUTE, ..steady(100_000, 1000.0, 140, 5600) };
 /// Ten times the phones and no more calls, so ten times the reserve for each call.
 const IDLE_PHONES: Fleet = Fleet { clients: 100_000, ..PHONES };
 const HERD: Fleet = Fleet {

@@ -111,8 +111,9 @@ impl<'a> Iterator for Matching<'a> {
 
 impl Live {
     pub(in crate::engine) fn new(setup: &Setup, install_id: u64, held: Option<Held>) -> Self {
-        let share = digest::share(install_id, "rule", "");
         let sift = |rules: &[Rule]| {
+            // This runs after every poll, and the share is a hash.
+            let share = if rules.is_empty() { 0.0 } else { digest::share(install_id, "rule", "") };
             let ours =
                 rules.iter().enumerate().filter(|(_, rule)| rule.when.matches_install(&setup.install, share));
             ours.map(|(index, rule)| (index, rule.when.sieve())).collect()
