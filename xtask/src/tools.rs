@@ -69,13 +69,17 @@ pub fn pinned_cargo(words: &str) -> Result<(Command, PathBuf)> {
             fetch,
         )
     };
+    let installed = || {
+        let mut which = command("rustup", &format!("which --toolchain {OLDEST_RUST} cargo"));
+        let cargo = which.works().then(|| which.text().ok())??;
+        Some(Path::new(cargo.trim()).parent()?.to_owned())
+            .filter(|bin| bin.join("../lib/rustlib/src").exists())
+    };
     let from_rustup = || {
         let _turn = installers_turn();
-        let which =
-            command("rustup", &install).works().then(|| format!("which --toolchain {OLDEST_RUST} cargo"))?;
-        Some(Path::new(command("rustup", &which).text().ok()?.trim()).parent()?.to_owned())
+        command("rustup", &install).works().then(installed)?
     };
-    let bin = from_conda(false).or_else(from_rustup).or_else(|| from_conda(true));
+    let bin = from_conda(false).or_else(installed).or_else(from_rustup).or_else(|| from_conda(true));
     let bin = or_unavailable(bin, &format!("run `rustup {install}`, or install micromamba"))?;
 
     // Another compiler would spoil the usual folder's cache.

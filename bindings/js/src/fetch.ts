@@ -20,9 +20,8 @@ const requests = new WeakMap<object, Sketch>();
 export async function fetchThrough(client: Client, input: RequestInfo | URL, init?: TetoInit): Promise<Response> {
   const { fetch, platform, engine } = client;
   if (init && INNER in init) return fetch(input, init);
-  // An app's own `fetch` is always given a `Request`.
   const isPlain = !client.options.fetch;
-  const outgoing = new Outgoing(input, init, isPlain ? platform.sketch?.(input, init) : undefined);
+  const outgoing = new Outgoing(input, init, platform.sketch?.(fetch, input, init));
   const maxBytes = client.options.maxBodyBytes ?? bounds.maxBodyBytes;
   const isWhole = init?.teto?.wholeBody;
   const mayPeek = engine && !init?.teto?.bypass;

@@ -16,7 +16,7 @@ export interface Platform {
    */
   send(attempt: () => Promise<Response>, plain: boolean, isOneHop: boolean): Promise<Response>;
   /** Only where a `Request` is costly to make. */
-  sketch?(input: RequestInfo | URL, init: RequestInit | undefined): Sketch | undefined;
+  sketch?(through: typeof fetch, input: RequestInfo | URL, init: RequestInit | undefined): Sketch | undefined;
   /** Only where `redirect: "manual"` shows a redirect, and a request may set `If-None-Match`. */
   configFetch?: (url: string, init: RequestInit) => Promise<Response>;
   /** Tells a client of its host's life, until the returned function is called. */

@@ -86,9 +86,7 @@ fn document(call: &Explain, context: &Context) -> Result<Value> {
         output.note("This is the file alone, without the throttles that a server has in force.");
     }
     let path = call.file.clone().unwrap_or_else(|| folder.policy());
-    let (document, warnings) = policy_file::document_in(&path, clock::now())?;
-    warnings.iter().for_each(|warning| output.note(warning));
-    Ok(document)
+    super::check::document_in(&path, output)
 }
 
 fn explain(call: &Explain, document: &Value) -> Result<Explanation> {

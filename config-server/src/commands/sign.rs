@@ -23,8 +23,7 @@ pub fn run(folder: &Folder, options: &Sign, output: Output) -> Result<()> {
         None => folder.signer().context("there is no key to sign with; give one with --key-file")?,
     };
     let (now, public_key) = (clock::now(), signer.public_key());
-    let (mut document, warnings) = policy_file::document_in(&options.file, now)?;
-    warnings.iter().for_each(|warning| output.note(warning));
+    let mut document = super::check::document_in(&options.file, output)?;
     if let Some(duration) = options.brake {
         add_brake(&mut document, duration, now)?;
     }

@@ -35,7 +35,7 @@ impl Identity {
 ///
 /// For the bindings. It is not part of the stable API.
 pub fn may_hide_body(method: &str) -> bool {
-    ["POST", "PUT", "PATCH"].iter().any(|known| known.eq_ignore_ascii_case(method))
+    !["GET", "HEAD", "DELETE", "OPTIONS", "TRACE"].iter().any(|known| known.eq_ignore_ascii_case(method))
 }
 
 impl Request<'_> {

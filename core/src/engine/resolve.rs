@@ -148,10 +148,15 @@ pub(super) fn resolve(
             policy.set(Field::RateBurst, policy.number(Field::RateBurst), policy.layer(Field::RatePerSecond));
         }
         let bounds = policy.values;
+        let own_pool = policy.pool.clone();
         let lapses_to = held.has_lapsed(unix_ms).then(|| policy.min_version.clone());
         policy.apply(&held.document().policy, Layer::Document, Some(&bounds));
         for (index, set) in live.document_rules(call) {
             policy.apply(set, Layer::DocumentRule(index), Some(&bounds));
+        }
+        // By that name it would spend the budget of an origin that it does not govern.
+        if policy.pool.as_ref().is_some_and(|(name, by)| by.is_remote() && setup.is_foreign_origin(name)) {
+            policy.pool = own_pool;
         }
         if let Some(own) = lapses_to {
             policy.min_version = own;

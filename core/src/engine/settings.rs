@@ -151,6 +151,10 @@ impl Setup {
         self.origins.as_ref().is_none_or(|origins| origins.iter().any(|origin| origin == location.origin()))
     }
 
+    pub(super) fn is_foreign_origin(&self, name: &str) -> bool {
+        self.origins.is_some() && Location::parse(name).is_some_and(|location| !self.governs(&location))
+    }
+
     /// Whether calls to `location`, if they follow the document, are stamped too.
     pub(super) fn stamps(&self, location: &Location) -> bool {
         self.origins.is_some() || self.page_origin.as_ref().is_none_or(|page| page == location.origin())

@@ -168,3 +168,18 @@ fn a_document_cannot_move_calls_out_of_a_pool_that_the_app_named() {
     rig.publish(json!({ "schema": 1, "policy": { "pool": "a" }, "rules": [{ "set": { "pool": "b" } }] }));
     assert_eq!(rig.value("pool"), "mine");
 }
+
+#[test]
+fn a_document_cannot_put_calls_in_the_pool_of_an_origin_that_it_does_not_govern() {
+    let mut settings = settings(json!({}));
+    settings.origins = Some(vec!["https://api.example.com".into(), "https://eu.example.com".into()]);
+    let mut rig = Rig::with(settings, 1);
+    for (name, pool) in [
+        ("https://maps.example.org", "https://api.example.com"),
+        ("https://eu.example.com", "https://eu.example.com"),
+        ("orders", "orders"),
+    ] {
+        rig.publish(json!({ "policy": { "pool": name } }));
+        assert_eq!(rig.value("pool"), pool);
+    }
+}

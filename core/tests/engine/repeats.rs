@@ -130,3 +130,9 @@ fn a_repeat_that_is_waiting_stays_one_when_the_window_closes() {
     assert!(repeat.at >= 5000 && repeat.attempt.number == 1, "{repeat:?}");
     assert_eq!(repeat.header("idempotency-key"), first.sent[0].header("idempotency-key"));
 }
+
+#[test]
+fn any_method_that_may_take_a_body_may_hide_one() {
+    assert!(["post", "PUT", "PROPPATCH", "QUERY"].into_iter().all(teto::engine::may_hide_body));
+    assert!(!["get", "HEAD", "DELETE"].into_iter().any(teto::engine::may_hide_body));
+}

@@ -16,6 +16,7 @@ use crate::model::ONE_WAY_MS;
 
 pub struct Device {
     engine: Engine,
+    options: CallOptions,
     clock: Clock,
     began_unix_ms: u64,
     fetch_wanted: Notify,
@@ -25,9 +26,10 @@ pub struct Device {
 }
 
 impl Device {
-    pub fn new(engine: Engine, clock: Clock, began_unix_ms: u64) -> Self {
+    pub fn new(engine: Engine, options: CallOptions, clock: Clock, began_unix_ms: u64) -> Self {
         Self {
             engine,
+            options,
             clock,
             began_unix_ms,
             fetch_wanted: Notify::new(),
@@ -69,7 +71,7 @@ impl Device {
     /// Returns whether it succeeded.
     pub async fn call(&self, api: &Api, wish: &Wish, is_repeat: bool) -> Result<bool> {
         let request = Request::new(wish.method.as_str(), &wish.url, &|_| None);
-        let mut call = self.engine.begin(&request, CallOptions::new().idempotent(), self.now())?;
+        let mut call = self.engine.begin(&request, self.options.clone(), self.now())?;
         let id = self.last_id.get() + 1;
         self.last_id.set(id);
         call.set_id(id);

@@ -37,6 +37,10 @@ fn main() -> ExitCode {
 
 fn simulate(options: &Options) -> Result<()> {
     let (scenarios, subject, seeds) = (options.scenarios()?, options.subject()?, options.seeds());
+    match &options::set_by_document(&subject)?[..] {
+        [] => println!("Teto has its defaults: no policy sets a value for the simulated call (see --help)"),
+        values => println!("For the simulated call:\n  {}", values.join("\n  ")),
+    }
     let charts = fs::create_dir_all(&options.out).and_then(|()| options.out.canonicalize());
     let charts = charts.with_context(|| format!("cannot make {}", options.out.display()))?;
 

@@ -6,8 +6,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use serde_json::json;
-use teto::CallOptions;
-use teto::engine::{Engine, Now, Settings};
+use teto::engine::{Answer, Engine, Now, Settings};
+use teto::{CallOptions, Priority, Source};
 
 use crate::run::Subject;
 use crate::scenarios::{self, Scenario};
@@ -52,6 +52,12 @@ pub struct Options {
     /// The method of its calls, which are all safe to send again
     #[arg(long, default_value = "GET")]
     method: http::Method,
+    /// Their operation's name
+    #[arg(long)]
+    operation: Option<String>,
+    /// Their priority
+    #[arg(long, default_value = "normal")]
+    priority: Priority,
     /// Their URL. Nothing is sent to it
     #[arg(long, default_value = "https://api.example.com/orders")]
     url: http::Uri,
@@ -100,11 +106,32 @@ impl Options {
         (settings.platform, settings.partner) = (self.platform.clone(), self.partner.clone());
         settings.config_url = Some("https://config.example.com/v1/config".to_owned());
         let unix_ms = SystemTime::now().duration_since(UNIX_EPOCH)?.as_millis() as u64;
-        let subject =
-            Subject { document, settings, method: self.method.clone(), url: self.url.to_string(), unix_ms };
-        let engine = Engine::new(subject.settings.clone(), [0; 32])?;
-        let now = Now { steady_ms: 0, unix_ms };
-        engine.explain(subject.method.as_str(), &subject.url, &CallOptions::new(), now).context("--url")?;
-        Ok(subject)
+        let mut options = CallOptions::new().idempotent().priority(self.priority);
+        if let Some(name) = &self.operation {
+            options = options.operation(name);
+        }
+        Ok(Subject {
+            document,
+            settings,
+            method: self.method.clone(),
+            url: self.url.to_string(),
+            options,
+            unix_ms,
+        })
     }
+}
+
+/// A line for each value that the document gives the simulated call, so that a rule that misses it is noticed.
+pub fn set_by_document(subject: &Subject) -> Result<Vec<String>> {
+    let (engine, now) =
+        (Engine::new(subject.settings.clone(), [0; 32])?, Now { steady_ms: 0, unix_ms: subject.unix_ms });
+    engine.next_fetch(now);
+    engine.fetched(&Answer::new(200, &|_| None, subject.document.to_string().as_bytes()), now);
+    if let Some(error) = engine.status(now).last_error {
+        return Err(error.into());
+    }
+    let explained =
+        engine.explain(subject.method.as_str(), &subject.url, &subject.options, now).context("--url")?;
+    let set = explained.settings.iter().filter(|setting| !matches!(setting.source, Source::Default));
+    Ok(set.map(|setting| format!("{} = {}, from {}", setting.name, setting.value, setting.source)).collect())
 }

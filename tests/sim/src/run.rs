@@ -8,8 +8,8 @@ use std::time::Duration;
 use anyhow::Result;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
-use teto::Policy;
 use teto::engine::{Engine, Settings};
+use teto::{CallOptions, Policy};
 use teto_guard::Guard;
 use tokio::task::{JoinSet, LocalSet, spawn_local};
 
@@ -17,7 +17,7 @@ use crate::api::{Api, Wish};
 use crate::clock::{Clock, sleep};
 use crate::config_host::ConfigHost;
 use crate::device::Device;
-use crate::model::{ClientKind, Contender, Load, SECOND, Story, WARM_UP_MS};
+use crate::model::{ClientKind, Contender, Load, MINUTE, SECOND, Story, WARM_UP_MS};
 use crate::peer::Peer;
 use crate::record::Record;
 use crate::server::Server;
@@ -28,6 +28,7 @@ pub struct Subject {
     pub settings: Settings,
     pub method: http::Method,
     pub url: String,
+    pub options: CallOptions,
     /// When a run begins, by the wall clock. It matters only to a throttle's expiry.
     pub unix_ms: u64,
 }
@@ -91,7 +92,7 @@ fn start_clients(
             let host = Rc::new(ConfigHost::new(subject.document.clone(), switch_at, subject.unix_ms));
             let start = |_| {
                 let engine = Engine::new(settings.clone(), random.random())?;
-                let device = Rc::new(Device::new(engine, clock, subject.unix_ms));
+                let device = Rc::new(Device::new(engine, subject.options.clone(), clock, subject.unix_ms));
                 spawn_local(
                     device.clone().keep_fetching(host.clone(), random.random_range(0..WARM_UP_MS - SECOND)),
                 );
@@ -102,7 +103,7 @@ fn start_clients(
     }
 }
 
-/// Until every call that counts has ended. The load goes on until then, or the last calls would have it easy.
+/// Until every call that counts has ended, or for a minute more. The load goes on, or the last would have it easy.
 async fn make_calls(
     world: &Rc<World>,
     story: &Story,
@@ -122,7 +123,8 @@ async fn make_calls(
         (0..clients).for_each(|client| _ = calls.spawn_local(world.clone().app_call(wish(client))));
     }
     let mut next_ms = 0.0;
-    while clock.now() < story.ends() || world.api.record.borrow().running > 0 {
+    let is_awaited = || world.api.record.borrow().running > 0 && clock.now() < story.ends() + MINUTE;
+    while clock.now() < story.ends() || is_awaited() {
         if let Load::Steady { calls_per_second, .. } = story.fleet.load {
             next_ms -= (1.0 - random.random::<f64>()).ln() * SECOND as f64 / calls_per_second;
             clock.sleep_until(next_ms as u64).await;

@@ -48,11 +48,13 @@ fn a_seed_decides_everything() {
 
 #[test]
 fn a_policy_that_misses_a_target_fails_the_check_where_its_rule_matches() {
-    let policy = "schema = 1\n[[rules]]\nwhen = { platform = \"ios\" }\nset = { max_attempts = 1 }";
-    assert!(sim("herd policy.toml --quick --check", policy).is_ok);
-    assert!(sim("herd policy.toml --quick --platform ios", policy).is_ok);
-    let ran = sim("herd --policy policy.toml --quick --check --platform ios", policy);
+    let policy = "schema = 1\n[[rules]]\nwhen = { platform = \"ios\", operation = \"pay\" }\nset = { max_attempts = 1 }";
+    let missed = sim("herd policy.toml --quick --check", policy);
+    assert!(missed.is_ok && missed.table.contains("no policy sets a value"), "{}", missed.table);
+    assert!(sim("herd policy.toml --quick --platform ios --operation pay", policy).is_ok);
+    let ran = sim("herd --policy policy.toml --quick --check --platform ios --operation pay", policy);
     assert!(!ran.is_ok && ran.table.contains("missed in herd: done in 3 s is 0"), "{}", ran.table);
+    assert!(ran.table.contains("max_attempts = 1"), "{}", ran.table);
 }
 
 #[test]

@@ -56,8 +56,10 @@ export function unwrap([value, error, failed]: [number, number, number]): number
   return value;
 }
 
-/** Runs each function once the object that it is registered for has been collected. */
-export const finalizers: FinalizationRegistry<() => void> = new FinalizationRegistry((free) => free());
+/** Runs each function once the object that it is registered for has been collected, in a host that can. */
+export const finalizers: { register(owner: object, free: () => void): void } = globalThis.FinalizationRegistry
+  ? new FinalizationRegistry<() => void>((free) => free())
+  : { register() {} };
 
 /** What `bindings/wasm/src/host.rs` imports, and what wasm-bindgen adds. */
 const HOST: Record<string, unknown> = {

@@ -29,6 +29,13 @@ function inFolder(test) {
 }
 
 export default {
+  async "it loads and calls where there is no FinalizationRegistry"({ serve }) {
+    const entry = new URL("../../dist/node.js", import.meta.url);
+    const create = `(await import("${entry}?afresh")).createTeto(${JSON.stringify(SHOP)})`;
+    const call = `(await (await ${create}).fetch("${(await serve([{}])).url}")).status`;
+    same(await script(`new Request("http://a"); delete globalThis.FinalizationRegistry; console.log(${call})`), "200");
+  },
+
   "a client that is never closed keeps no process alive": inFolder(async ({ serve, stateDir }) => {
     for (const reply of [{ body: { schema: 1 } }, { silence: true }, { body: "{", stall: true }, { reset: true }]) {
       const [config, api] = [await serve([reply]), await serve([{ delayMs: 200 }])];

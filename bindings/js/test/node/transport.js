@@ -4,6 +4,18 @@ import { eventually, has, rejection, same } from "../support/kit.js";
 import { listen } from "../support/launch.js";
 
 export default {
+  async "a global fetch that is not Node's own is given a Request"(kit) {
+    const [api, plain, given] = [await kit.serve([{}]), globalThis.fetch, []];
+    globalThis.fetch = (request, init) => {
+      given.push(request.url);
+      return plain(request, init);
+    };
+    const teto = await kit.client().finally(() => {
+      globalThis.fetch = plain;
+    });
+    same([(await teto.fetch(`${api.url}/a`)).status, given], [200, [`${api.url}/a`]]);
+  },
+
   async "a write whose server goes away after redirecting it is not sent again"({ client, ended }) {
     let writes = 0;
     const { url, server } = await listen((_, response) => {

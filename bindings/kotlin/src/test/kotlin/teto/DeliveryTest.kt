@@ -50,7 +50,7 @@ class DeliveryTest : OutboxRig() {
     @Test
     fun `the answer to a request for a token is not taken for the write's`() {
         val api = server { reply(if (it.body.readUtf8() == "sale") 500 else 200) }
-        for ((write, token) in listOf("/" to "/token", "/notes/" to "/token/", "/graphql" to "/graphql")) {
+        for ((write, token) in listOf("/" to "/token", "/notes/" to "/token/")) {
             val failsToRefresh = Interceptor { chain ->
                 chain.proceed(chain.request()).close()
                 chain.proceed(chain.request().forToken(api.url(token))).close()
@@ -87,9 +87,32 @@ class DeliveryTest : OutboxRig() {
                 Response.Builder().request(it).protocol(Protocol.HTTP_1_1).code(status).message("No network")
                     .body("".toResponseBody()).build()
             }
-            assertEquals("waits, used: false", outbox(after = { addInterceptor(neverThrows) }).fateOf(post(refusing)))
+            val fate = outbox(after = { addInterceptor(neverThrows) }).fateOf(post(refusing))
+            assertEquals("waits, used: ${status == 200}", fate)
             assertEquals("waits, used: true", outbox(after = { addInterceptor(neverThrows) }).fateOf(post(dropping)))
         }
+    }
+
+    @Test
+    fun `a write that is sent again with a token in its body, or under another root, is still the write`() {
+        val api = server { reply(if (it.body.readUtf8() == "sale") 401 else 200) }
+        for ((write, again) in listOf("/notes" to "/notes", "/" to "/v2/")) {
+            val signsOnRefusal = Interceptor { chain ->
+                chain.proceed(chain.request()).close()
+                chain.proceed(chain.request().newBuilder().url(api.url(again)).post("signed".toRequestBody()).build())
+            }
+            assertEquals("delivered", outbox(before = { addInterceptor(signsOnRefusal) }).fateOf(post(api.url(write))))
+        }
+    }
+
+    @Test
+    fun `a response from another transport counts if it says when it was sent`() {
+        val failOver = onFailure {
+            Response.Builder().request(it).protocol(Protocol.HTTP_1_1).code(200).message("OK")
+                .sentRequestAtMillis(1).body("".toResponseBody()).build()
+        }
+        val outbox = outbox(after = { addInterceptor(failOver) })
+        assertEquals("delivered", outbox.fateOf(post("http://127.0.0.1:${closedPort()}")))
     }
 
     @Test

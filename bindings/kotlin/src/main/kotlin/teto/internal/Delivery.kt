@@ -34,8 +34,6 @@ internal class Delivery(delivery: EngineDelivery) {
 
     @Volatile private var metRedirect = false
 
-    @Volatile private var keptItsBody = false
-
     /** What OkHttp threw for the last request that it was given. */
     @Volatile private var lastFailure: IOException? = null
 
@@ -55,16 +53,15 @@ internal class Delivery(delivery: EngineDelivery) {
      * Whether [request] is the write, and not one for a token that an interceptor has built from it. In doubt it is
      * not, since a write that is sent again has its key, and one that is removed is lost.
      */
-    fun recognise(request: Request): Boolean {
-        if (!isFromWrite(request)) return false
-        if (request.body !== body) return isEncodedWrite(request)
-        keptItsBody = true
-        return true
-    }
+    fun recognise(request: Request): Boolean =
+        isFromWrite(request) && (request.body === body || isEncodedWrite(request))
 
-    /** An interceptor that encodes the body does so each time, and may move the write but not rename its endpoint. */
-    private fun isEncodedWrite(request: Request): Boolean =
-        !keptItsBody && (request.body != null || request.method == write.method) && request.url.endpoint == url.endpoint
+    /** An interceptor that encodes the body may move the write, but not rename its endpoint. */
+    private fun isEncodedWrite(request: Request): Boolean {
+        val staysAtARoot = url.endpoint == null && request.url.pathSegments.last().isEmpty()
+        return (request.body != null || request.method == write.method) &&
+            (staysAtARoot || request.url.endpoint == url.endpoint)
+    }
 
     private val HttpUrl.endpoint: String? get() = pathSegments.lastOrNull { it.isNotEmpty() }
 
@@ -95,8 +92,13 @@ internal class Delivery(delivery: EngineDelivery) {
      * OkHttp makes up a 504.
      */
     private fun failureBehind(response: Response?): Failed? = when {
-        response?.networkResponse != null -> null
+        response?.networkResponse != null || (response?.sentRequestAtMillis ?: 0) > 0 -> null
+
+        // It may come from another transport, so it must use up a delivery, or it could be sent without end.
+        response?.isSuccessful == true -> lastFailure?.let { Failed(FailureKind.NETWORK, it, redirected = metRedirect) }
+
         isProvedUnsent -> Failed(FailureKind.OFFLINE, OwnFailure("the request did not leave"), neverLeft = true)
+
         else -> lastFailure?.let { Failed(FailureKind.NETWORK, it, redirected = metRedirect) }
     }
 
