@@ -9,6 +9,7 @@ use serde_json::json;
 use teto::engine::{Answer, Engine, Now, Settings};
 use teto::{CallOptions, Priority, Source};
 
+use crate::model::SECOND;
 use crate::run::Subject;
 use crate::scenarios::{self, Scenario};
 
@@ -25,7 +26,7 @@ pub struct Options {
     /// Fails if a target is missed
     #[arg(long)]
     pub check: bool,
-    /// Only Teto, and by default only the short scenarios
+    /// Only Teto, watched for 100 s at most, and by default only the short scenarios
     #[arg(long)]
     quick: bool,
     /// The first seed
@@ -88,7 +89,11 @@ impl Options {
             false => wanted.iter().any(|name| *name == scenario.name),
         });
         if self.quick {
-            scenarios.iter_mut().for_each(|scenario| scenario.contenders.truncate(1));
+            for Scenario { contenders, story, .. } in &mut scenarios {
+                contenders.truncate(1);
+                // Longer than any target for recovery.
+                story.fleet.watched_ms = story.fleet.watched_ms.min(100 * SECOND);
+            }
         }
         Ok(scenarios)
     }
