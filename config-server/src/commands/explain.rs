@@ -11,7 +11,7 @@ use super::remote::Remote;
 use crate::api::Policy;
 use crate::cli::Explain;
 use crate::history::History;
-use crate::{as_client, clock, policy_file};
+use crate::{as_client, clock};
 
 #[derive(Serialize)]
 struct Report {
@@ -86,7 +86,7 @@ fn document(call: &Explain, context: &Context) -> Result<Value> {
         output.note("This is the file alone, without the throttles that a server has in force.");
     }
     let path = call.file.clone().unwrap_or_else(|| folder.policy());
-    super::check::document_in(&path, output)
+    super::check::document_in(&path, *output)
 }
 
 fn explain(call: &Explain, document: &Value) -> Result<Explanation> {

@@ -15,7 +15,7 @@ use crate::history::History;
 use crate::output::Output;
 use crate::published::stamp;
 use crate::throttle::{Throttle, brake_limit};
-use crate::{as_client, clock, keys, policy_file};
+use crate::{as_client, clock, keys};
 
 pub fn run(folder: &Folder, options: &Sign, output: Output) -> Result<()> {
     let signer = match keys::given(options.key.key_file.as_ref())? {

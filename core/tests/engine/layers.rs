@@ -179,7 +179,7 @@ fn a_document_cannot_put_calls_in_the_pool_of_an_origin_that_it_does_not_govern(
         ("https://eu.example.com", "https://eu.example.com"),
         ("orders", "orders"),
     ] {
-        rig.publish(json!({ "policy": { "pool": name } }));
+        rig.publish(json!({ "schema": 1, "policy": { "pool": name } }));
         assert_eq!(rig.value("pool"), pool);
     }
 }
