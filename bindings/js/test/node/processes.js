@@ -31,9 +31,14 @@ function inFolder(test) {
 export default {
   async "it loads and calls where there is no FinalizationRegistry"({ serve }) {
     const entry = new URL("../../dist/node.js", import.meta.url);
-    const create = `(await import("${entry}?afresh")).createTeto(${JSON.stringify(SHOP)})`;
-    const call = `(await (await ${create}).fetch("${(await serve([{}])).url}")).status`;
-    same(await script(`new Request("http://a"); delete globalThis.FinalizationRegistry; console.log(${call})`), "200");
+    const steps = [
+      "const registry = FinalizationRegistry; delete globalThis.FinalizationRegistry",
+      `const teto = await (await import("${entry}?afresh")).createTeto(${JSON.stringify(SHOP)})`,
+      // Node's own `fetch` needs it.
+      "globalThis.FinalizationRegistry = registry",
+      `console.log((await teto.fetch("${(await serve([{}])).url}")).status)`,
+    ];
+    same(await script(steps.join(";")), "200");
   },
 
   "a client that is never closed keeps no process alive": inFolder(async ({ serve, stateDir }) => {
