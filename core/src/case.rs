@@ -30,6 +30,9 @@ const CAPITALS: [(u16, u16, u16); 24] = [
 ];
 
 pub(crate) fn same_letters(one: &str, other: &str) -> bool {
+    if one == other {
+        return true;
+    }
     if one.is_ascii() {
         return one.eq_ignore_ascii_case(other);
     }

@@ -24,6 +24,12 @@ pub fn command(program: impl AsRef<OsStr>, words: &str) -> Command {
             command.env_remove(name);
         }
     }
+    // It adds its build folder to these too, where JNA would find a stale debug build of our library.
+    for name in ["LD_LIBRARY_PATH", "DYLD_FALLBACK_LIBRARY_PATH"] {
+        let Some(path) = std::env::var_os(name) else { continue };
+        let others = std::env::split_paths(&path).filter(|folder| !folder.starts_with(root()));
+        command.env(name, std::env::join_paths(others).unwrap_or(path));
+    }
     command
 }
 

@@ -68,6 +68,8 @@ fn described<T>(
 }
 
 impl<'a, T> Run<'a, T> {
+    // So that it is built where it stays.
+    #[inline(always)]
     pub(super) fn begin(
         client: &'a Client,
         mut request: reqwest::Request,

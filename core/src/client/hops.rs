@@ -30,6 +30,7 @@ tokio::task_local! {
     static WATCH: Watch;
 }
 
+#[derive(Clone)]
 struct Watch {
     connect_timeout: Duration,
     until: Instant,
@@ -64,17 +65,19 @@ impl Watcher {
         mut sending: Pin<&mut F>,
     ) -> impl Future<Output = (F::Output, Hops)> {
         let (Self { watch, is_write, body }, mut first_poll) = (self, true);
-        let watched = std::future::poll_fn(move |context| {
+        std::future::poll_fn(move |context| {
             // Read before the poll: the one that ends the attempt drops the body too.
-            let redirected = body.as_ref().is_some_and(|body| body.strong_count() == 0)
-                || is_write && WATCH.try_with(|watch| watch.woke_itself.get()).unwrap_or(true);
+            let redirected =
+                body.as_ref().is_some_and(|body| body.strong_count() == 0) || watch.woke_itself.get();
             let hops = Hops { ended_at_once: std::mem::take(&mut first_poll), redirected };
             let tap = is_write.then(|| Waker::from(Arc::new(Tap(context.waker().clone()))));
-            let poll =
-                sending.as_mut().poll(&mut Context::from_waker(tap.as_ref().unwrap_or(context.waker())));
-            poll.map(|output| (output, hops))
-        });
-        WATCH.scope(watch, watched)
+            let context = &mut Context::from_waker(tap.as_ref().unwrap_or(context.waker()));
+            WATCH.sync_scope(watch.clone(), || {
+                let poll = sending.as_mut().poll(context);
+                watch.woke_itself.set(is_write && WATCH.with(|polled| polled.woke_itself.get()));
+                poll.map(|output| (output, hops))
+            })
+        })
     }
 }
 

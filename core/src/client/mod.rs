@@ -192,6 +192,9 @@ impl fmt::Debug for Client {
 
 /// The engine's view of a header: its values joined by commas.
 fn header_text(headers: &HeaderMap, name: &str) -> Option<String> {
+    if headers.is_empty() {
+        return None;
+    }
     // For the few headers that a message has, this is quicker than parsing and hashing the name.
     let named = headers.iter().filter(|(found, _)| found.as_str() == name);
     let values = named.map(|(_, value)| value.as_bytes().iter().copied().map(char::from).collect());

@@ -15,6 +15,7 @@ pub(super) struct Observer {
 }
 
 impl Observer {
+    #[inline]
     pub(super) fn emit(&self, events: impl IntoIterator<Item = Event>) {
         events.into_iter().for_each(|event| self.emit_one(event));
     }

@@ -38,6 +38,7 @@ impl Wakeups {
         Wakeup { all: self, id }
     }
 
+    #[inline]
     pub(super) fn wake(&self, ids: &[u64]) {
         for id in ids {
             let waker = lock(&self.sleepers).get_mut(id).and_then(|sleeper| {

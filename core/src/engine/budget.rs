@@ -68,10 +68,9 @@ pub(super) struct Shortfall {
 impl Budgets {
     fn account(&mut self, pool: &str, policy: &Effective, now_ms: u64) -> Option<&mut Account> {
         let (reserve, at) = (policy.number(Field::BudgetReserve), now_ms as f64);
-        if self.0.get_mut(pool).is_none() {
-            self.0.insert(pool.to_owned(), Account { tokens: reserve, reserve, at, ours: false });
-        }
-        let account = self.0.get_mut(pool)?;
+        let account = self.0.get_or_insert(pool, || {
+            (pool.to_owned(), Account { tokens: reserve, reserve, at, ours: false })
+        })?;
         account.catch_up(reserve, at);
         Some(account)
     }

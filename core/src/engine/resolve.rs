@@ -136,8 +136,10 @@ pub(super) fn resolve(
         Effective { values: DEFAULTS, unthrottled_attempts: 0, pool: None, min_version: None },
     );
 
+    let mut has_own_values = !setup.policy.values.is_empty();
     policy.apply(&setup.policy, Layer::App, None);
     for (index, set) in live.app_rules(setup, call) {
+        has_own_values = true;
         policy.apply(set, Layer::AppRule(index), None);
     }
 
@@ -147,12 +149,19 @@ pub(super) fn resolve(
         if policy.layer(Field::RateBurst) == Layer::Default {
             policy.set(Field::RateBurst, policy.number(Field::RateBurst), policy.layer(Field::RatePerSecond));
         }
-        let bounds = policy.values;
+        // Most apps set nothing for most calls, and the values are long to copy.
+        let own_values;
+        let bounds = if has_own_values {
+            own_values = policy.values;
+            &own_values
+        } else {
+            &DEFAULTS
+        };
         let own_pool = policy.pool.clone();
         let lapses_to = held.has_lapsed(unix_ms).then(|| policy.min_version.clone());
-        policy.apply(&held.document().policy, Layer::Document, Some(&bounds));
+        policy.apply(&held.document().policy, Layer::Document, Some(bounds));
         for (index, set) in live.document_rules(call) {
-            policy.apply(set, Layer::DocumentRule(index), Some(&bounds));
+            policy.apply(set, Layer::DocumentRule(index), Some(bounds));
         }
         // By that name it would spend the budget of an origin that it does not govern.
         if policy.pool.as_ref().is_some_and(|(name, by)| by.is_remote() && setup.is_foreign_origin(name)) {

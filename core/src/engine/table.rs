@@ -40,6 +40,23 @@ impl<K: Ord, V: Worth, const ROWS: usize> Table<K, V, ROWS> {
         self.0.get_mut(index).map(|(_, value)| value)
     }
 
+    /// `row` must give the same key.
+    pub(super) fn get_or_insert<Q: Ord + ?Sized>(
+        &mut self,
+        key: &Q,
+        row: impl FnOnce() -> (K, V),
+    ) -> Option<&mut V>
+    where
+        K: Borrow<Q>,
+    {
+        let Ok(index) = self.find(key) else {
+            let (owned, value) = row();
+            self.insert(owned, value);
+            return self.get_mut(key);
+        };
+        self.0.get_mut(index).map(|(_, value)| value)
+    }
+
     pub(super) fn insert(&mut self, key: K, value: V) {
         self.remove(&key);
         if self.0.len() >= ROWS {

@@ -17,6 +17,7 @@ impl Sieve {
         let Some((b'/', path)) = path.split_first() else { return Self::ANYTHING };
         for (at, &byte) in path.iter().enumerate() {
             match byte {
+                b'0'.. => {}
                 b'/' => sieve = sieve.with(path.get(..at).unwrap_or_default()),
                 b'%' => return Self::ANYTHING,
                 _ => {}

@@ -253,7 +253,6 @@ impl Call {
         };
         let policy = &*policy;
         let engine = self.engine.clone();
-        let live = engine.0.live.load();
         let report = &if self.delivery.is_some() { self.read_as_delivery(report) } else { *report };
         let is_retry = self.lineage.number > 1 || self.delivery.is_some_and(|delivery| delivery.was_sent);
         let classified = classify(report, self.safety, is_retry, now.unix_ms);
@@ -278,7 +277,8 @@ impl Call {
         let cut_by_deadline = timed_out && now.steady_ms.saturating_add(TIMER_SLACK_MS) >= deadline;
         let ended = Ended { classified, status, deadline, cut_by_deadline };
         self.settle(&ended, policy, &mut state, now.steady_ms);
-        if self.governed {
+        if self.governed && (announced.is_some() || classified.finished.is_none()) {
+            let live = engine.0.live.load();
             let is_behind =
                 announced.is_some_and(|header| engine.note_announced(&header, &mut state, &live, now));
             if is_behind || classified.finished.is_none() {

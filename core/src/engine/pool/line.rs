@@ -72,7 +72,9 @@ impl Line {
     }
 
     pub(super) fn leave(&mut self, ticket: u64) {
-        if let Ok(index) = self.find(ticket) {
+        if self.len() > 0
+            && let Ok(index) = self.find(ticket)
+        {
             self.waiters.remove(index);
         }
     }
