@@ -26,7 +26,9 @@ pub fn install_driver(runtime: &str, words: &[&OsStr]) -> Result<()> {
         words.iter().map(|word| format!("'{}'", word.to_string_lossy().replace('\'', r"'\''"))).collect();
     let folder = root().join("target/drivers");
     fs::create_dir_all(&folder)?;
-    fs::write(folder.join(runtime), format!("#!/bin/sh\nexec {}\n", quoted.join(" ")))?;
+    // `cargo test` puts its build folder on these, where JNA would find a stale debug build of our library.
+    let unset = "unset LD_LIBRARY_PATH DYLD_FALLBACK_LIBRARY_PATH";
+    fs::write(folder.join(runtime), format!("#!/bin/sh\n{unset}\nexec {}\n", quoted.join(" ")))?;
     command("chmod", "+x").arg(folder.join(runtime)).run()
 }
 

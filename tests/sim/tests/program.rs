@@ -80,3 +80,16 @@ fn a_mistake_is_named_before_anything_runs() {
         assert!(!ran.is_ok && ran.table.is_empty() && ran.errors.contains(cause), "{words}: {}", ran.errors);
     }
 }
+
+#[test]
+fn the_manuals_commands_are_understood() {
+    let lines = include_str!("../../../docs/simulator.md").lines();
+    let commands: Vec<_> =
+        lines.filter_map(|line| line.strip_prefix("cargo xtask sim")?.split('#').next()).collect();
+    assert!(!commands.is_empty());
+    for words in commands {
+        // The last word is the first mistake, so nothing has to run.
+        let ran = sim(format!("{} last-word", words.trim()).trim(), "schema = 1");
+        assert!(ran.errors.contains("no scenario `last-word`"), "{words}: {}", ran.errors);
+    }
+}
