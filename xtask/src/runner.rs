@@ -17,7 +17,7 @@ use crate::tools::Unavailable;
 
 /// Suites that build into the same folder share a lane.
 const LANES: [&[&str]; 2] =
-    [&["swift", "kotlin", "hosting", "guard", "install"], &["node", "browser", "console", "python"]];
+    [&["swift", "kotlin", "hosting", "guard", "install", "python"], &["node", "browser", "console"]];
 
 /// These only build, so they run before the lanes, at a priority too low to disturb a test that keeps time.
 const BACKGROUND: &[&str] = &["mobile"];

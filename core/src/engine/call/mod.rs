@@ -7,6 +7,7 @@ mod admit;
 mod defend;
 mod deliver;
 mod retry;
+mod send;
 #[cfg(feature = "redis")]
 mod share;
 
@@ -24,9 +25,9 @@ use super::config::{Gate, Live};
 use super::pool::Hold;
 use super::repeats::{GaveUp, Identity, Lineage};
 use super::resolve::{Effective, resolve};
-use super::stamp::{Dictionary, Header};
+use super::stamp::Header;
 use super::storage::Kind;
-use super::{Attempt, Engine, Now, Report, Request, State, Step, stamp};
+use super::{Engine, Now, Report, Request, State, Step};
 use crate::policy::field::Field;
 use crate::policy::when::Target;
 use crate::reader::Problem;
@@ -371,58 +372,6 @@ impl Call {
 
     fn target(&self) -> Target<'_> {
         self.info.target(self.options.priority)
-    }
-
-    fn send(&mut self, context: &mut Context<'_>) -> Attempt {
-        let number = self.lineage.number;
-        let left = context.deadline.saturating_sub(context.now.steady_ms);
-        let timeout_ms = context.policy.whole(Field::AttemptTimeout).min(left);
-
-        self.lineage.number += 1;
-        self.outcome.attempts += 1;
-        (self.gate, self.paid_by) = (None, None);
-        self.share_count(context);
-        let connect_timeout_ms = context.policy.whole(Field::ConnectTimeout).min(timeout_ms);
-        Attempt {
-            number,
-            headers: Vec::new(),
-            timeout_ms,
-            connect_timeout_ms,
-            revision: context.live.revision(),
-        }
-    }
-
-    pub(crate) fn stamp(&self, attempt: &Attempt, set: &mut dyn FnMut(Header<'_>)) {
-        let setup = &self.engine.0.setup;
-        if self.governed && setup.stamps(self.info.location()) {
-            set(Header::Number(attempt.number));
-            let (timeout_ms, revision) = (attempt.timeout_ms, attempt.revision);
-            set(Header::Dictionary(Dictionary {
-                stamp: &setup.stamp,
-                call: self.target(),
-                timeout_ms,
-                revision,
-            }));
-            if !self.has_own_version {
-                set(Header::ClientVersion(&setup.stamp.client_version));
-            }
-        }
-        if let Some(key) = self.lineage.generated_key {
-            set(Header::Key(stamp::uuid(key)));
-        }
-    }
-
-    /// A bypass has no time limit but the caller's own.
-    fn send_untouched(&mut self, policy: Box<Effective>, inherited_ms: u64) -> Attempt {
-        let limits = [
-            self.options.deadline_ms,
-            self.options.attempt_timeout_ms,
-            self.options.within.map(|_| inherited_ms),
-        ];
-        let timeout_ms = limits.into_iter().flatten().min().unwrap_or(u64::MAX);
-        self.outcome.attempts = 1;
-        self.phase = Phase::InFlight { policy, deadline: u64::MAX };
-        Attempt { number: 0, headers: Vec::new(), timeout_ms, connect_timeout_ms: timeout_ms, revision: None }
     }
 
     fn stop(&mut self, reason: StopReason, state: &mut State) -> Outcome {

@@ -1,0 +1,61 @@
+//! An attempt that has been let through: its number, its time limits and its headers.
+
+use super::{Call, Context, Phase};
+use crate::engine::Attempt;
+use crate::engine::resolve::Effective;
+use crate::engine::stamp::{self, Dictionary, Header};
+use crate::policy::field::Field;
+
+impl Call {
+    pub(super) fn send(&mut self, context: &mut Context<'_>) -> Attempt {
+        let number = self.lineage.number;
+        let left = context.deadline.saturating_sub(context.now.steady_ms);
+        let timeout_ms = context.policy.whole(Field::AttemptTimeout).min(left);
+
+        self.lineage.number += 1;
+        self.outcome.attempts += 1;
+        (self.gate, self.paid_by) = (None, None);
+        self.share_count(context);
+        let connect_timeout_ms = context.policy.whole(Field::ConnectTimeout).min(timeout_ms);
+        Attempt {
+            number,
+            headers: Vec::new(),
+            timeout_ms,
+            connect_timeout_ms,
+            revision: context.live.revision(),
+        }
+    }
+
+    pub(crate) fn stamp(&self, attempt: &Attempt, set: &mut dyn FnMut(Header<'_>)) {
+        let setup = &self.engine.0.setup;
+        if self.governed && setup.stamps(self.info.location()) {
+            set(Header::Number(attempt.number));
+            let (timeout_ms, revision) = (attempt.timeout_ms, attempt.revision);
+            set(Header::Dictionary(Dictionary {
+                stamp: &setup.stamp,
+                call: self.target(),
+                timeout_ms,
+                revision,
+            }));
+            if !self.has_own_version {
+                set(Header::ClientVersion(&setup.stamp.client_version));
+            }
+        }
+        if let Some(key) = self.lineage.generated_key {
+            set(Header::Key(stamp::uuid(key)));
+        }
+    }
+
+    /// A bypass has no time limit but the caller's own.
+    pub(super) fn send_untouched(&mut self, policy: Box<Effective>, inherited_ms: u64) -> Attempt {
+        let limits = [
+            self.options.deadline_ms,
+            self.options.attempt_timeout_ms,
+            self.options.within.map(|_| inherited_ms),
+        ];
+        let timeout_ms = limits.into_iter().flatten().min().unwrap_or(u64::MAX);
+        self.outcome.attempts = 1;
+        self.phase = Phase::InFlight { policy, deadline: u64::MAX };
+        Attempt { number: 0, headers: Vec::new(), timeout_ms, connect_timeout_ms: timeout_ms, revision: None }
+    }
+}
