@@ -67,12 +67,12 @@ fn build() -> Result<PathBuf> {
         let install = format!("install --quiet --locked --debug cargo-fuzz@{CARGO_FUZZ} --root");
         cargo(&install).arg(&installed).run()?;
     }
-    let host = command("rustc", "--print host-tuple").text()?;
+    let host = tools::host_target()?;
     // Sanitizers need nightly Rust, and have nothing to find in code that forbids `unsafe`.
     let flags = "--sanitizer none --release --debug-assertions --codegen-units 16";
     let places = format!("--fuzz-dir tests/fuzz --target-dir target/fuzz --target {host}");
     command(cargo_fuzz, &format!("build {flags} {places}")).run()?;
-    Ok(root().join("target/fuzz").join(host.trim()).join("release/teto-fuzz"))
+    Ok(root().join("target/fuzz").join(host).join("release/teto-fuzz"))
 }
 
 fn holds(fuzzer: &Path, target: &str, seconds: u32) -> Result<bool> {

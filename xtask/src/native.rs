@@ -23,8 +23,8 @@ fn file_name() -> String {
 
 /// The command that builds for `target`, or else for this machine, and the folder that it builds into.
 fn build(target: Option<&str>) -> Result<(Command, PathBuf)> {
-    let host = command("rustc", "--print host-tuple").text()?;
-    let target = target.unwrap_or(host.trim());
+    let host = tools::host_target()?;
+    let target = target.unwrap_or(&host);
     let (cargo, built) = tools::pinned_cargo(&format!("rustc {BUILD} --target {target} {SMALL_STD}"))?;
     Ok((cargo, built.join(target).join("mobile")))
 }

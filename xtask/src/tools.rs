@@ -89,6 +89,11 @@ pub fn pinned_cargo(words: &str) -> Result<(Command, PathBuf)> {
     Ok((cargo, built))
 }
 
+/// This machine, as a Rust target.
+pub fn host_target() -> Result<String> {
+    Ok(command("rustc", "--print host-tuple").text()?.trim().to_owned())
+}
+
 /// `PATH`, with `folder` in front.
 pub fn path_with(folder: &Path) -> Result<OsString> {
     let path = env::var_os("PATH").unwrap_or_default();
