@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::shell::{Run, cargo, command, root};
-use crate::tools;
+use crate::{duration, tools};
 
 const CARGO_FUZZ: &str = "0.13.2";
 
@@ -27,8 +27,9 @@ pub fn run(arguments: &[String]) -> Result<()> {
                 return Ok(());
             }
             "--for" => {
-                let duration = words.next().and_then(|text| seconds_in(text));
-                seconds = duration.context("`--for` takes a duration, such as 90s, 5m or 2h")?;
+                // To libFuzzer, 0 means for ever.
+                let given = words.next().and_then(|text| duration::seconds(text)).filter(|&given| given > 0);
+                seconds = given.context("`--for` takes a duration, such as 90s, 5m or 2h")?;
             }
             _ if known.contains(word) => chosen.push(word.clone()),
             _ => bail!("`{word}` is neither `--for` nor a target: {}", known.join(", ")),
@@ -51,12 +52,6 @@ fn targets() -> Result<Vec<String>> {
     }
     names.sort();
     Ok(names)
-}
-
-fn seconds_in(duration: &str) -> Option<u32> {
-    let in_unit = |(unit, seconds)| duration.strip_suffix(unit)?.parse::<u32>().ok()?.checked_mul(seconds);
-    // To libFuzzer, 0 means for ever.
-    [('s', 1), ('m', 60), ('h', 3600)].into_iter().find_map(in_unit).filter(|&seconds| seconds > 0)
 }
 
 fn build() -> Result<PathBuf> {

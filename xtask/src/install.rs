@@ -1,13 +1,12 @@
 //! Uses the project as a newcomer would: by git URL, from outside the checkout.
 
 use std::fs;
-use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use crate::runtime::ConfigServer;
-use crate::shell::{Run, cargo, command, root};
-use crate::tools;
+use crate::config_server::ConfigServer;
+use crate::git;
+use crate::shell::{Run, cargo, root};
 
 const QUICK_START: &str = include_str!("../../examples/rust/src/bin/quick-start.rs");
 
@@ -17,7 +16,7 @@ pub fn from_git() -> Result<()> {
         "the README's quick start is not the example"
     );
     let (work, outside) = (root().join("target/install"), tempfile::tempdir()?);
-    let (url, outside) = (snapshot(&work.join("repository"))?, outside.path());
+    let (url, outside) = (git::snapshot(&work.join("repository"))?, outside.path());
     let cargo = |words: &str| {
         // With our flags and our build folder, the dependencies that the tests have compiled are not compiled again.
         let mut cargo = cargo("--config");
@@ -54,24 +53,4 @@ pub fn from_git() -> Result<()> {
         "the quick start printed: {printed}"
     );
     Ok(())
-}
-
-/// Commits the project's files, as they are now, to a new repository, and returns its URL.
-pub fn snapshot(repository: &Path) -> Result<String> {
-    let _older = fs::remove_dir_all(repository);
-    for file in tools::project_files()? {
-        let copy = repository.join(&file);
-        fs::create_dir_all(copy.parent().unwrap_or(repository))?;
-        fs::copy(root().join(file), copy)?;
-    }
-    let commit = "-c user.name=xtask -c user.email=xtask@localhost commit --quiet --no-gpg-sign --no-verify --message snapshot";
-    for words in ["init --quiet --initial-branch main", "add --all", commit] {
-        // Set inside a git hook, these would turn the commands on the real repository.
-        command("git", words)
-            .current_dir(repository)
-            .env_remove("GIT_DIR")
-            .env_remove("GIT_INDEX_FILE")
-            .run()?;
-    }
-    Ok(format!("file://{}", repository.display()))
 }

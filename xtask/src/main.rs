@@ -1,7 +1,10 @@
 //! Sets up, builds, tests, packages and measures the project. CI runs exactly `cargo xtask test`.
 
 mod bench;
+mod config_server;
+mod duration;
 mod fuzz;
+mod git;
 #[cfg(target_os = "linux")]
 mod guard;
 #[cfg(target_os = "linux")]

@@ -3,12 +3,12 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
-use tempfile::TempDir;
 
+use crate::config_server::ConfigServer;
 use crate::shell::{Run, cargo, command, root};
 
 /// The same words for every use, so that cargo compiles each crate once.
@@ -62,47 +62,4 @@ pub fn obeys_a_brake(sample: impl Fn() -> Command) -> Result<()> {
     call("attempts_exhausted after 4 attempts")?;
     config.brake()?;
     call("throttled after 1 attempt")
-}
-
-/// A running `teto-config serve`, in a folder of its own.
-pub struct ConfigServer {
-    pub address: String,
-    public_key: String,
-    binary: PathBuf,
-    process: Child,
-    folder: TempDir,
-}
-
-impl ConfigServer {
-    pub fn start(binary: &Path) -> Result<Self> {
-        let folder = tempfile::tempdir()?;
-        let mut serve = command(binary, "serve --listen 127.0.0.1:0 --admin-listen 127.0.0.1:0");
-        let process = serve.current_dir(&folder).stdout(Stdio::piped()).spawn()?;
-        let mut server = Self {
-            address: String::new(),
-            public_key: String::new(),
-            binary: binary.to_owned(),
-            process,
-            folder,
-        };
-        let mut lines = BufReader::new(server.process.stdout.as_mut().context("no output")?).lines();
-        let mut last_word = || -> Result<String> {
-            let line = lines.next().context("the server printed too little")??;
-            Ok(line.split_whitespace().last().unwrap_or_default().to_owned())
-        };
-        server.address = last_word()?.split('/').nth(2).context("the server printed no URL")?.to_owned();
-        server.public_key = last_word()?;
-        Ok(server)
-    }
-
-    pub fn brake(&self) -> Result<()> {
-        command(&self.binary, "brake --for 1m --reason trial").current_dir(&self.folder).run()
-    }
-}
-
-impl Drop for ConfigServer {
-    fn drop(&mut self) {
-        let _ = self.process.kill();
-        let _ = self.process.wait();
-    }
 }

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::DRIVERS;
 use crate::runtime::WORKSPACE;
 use crate::shell::{Run, cargo};
+use crate::{DRIVERS, duration};
 
 const HELP: &str = "\
 usage: cargo xtask soak [RUNTIME..] [--for DURATION] [--seed N]
@@ -41,7 +41,7 @@ const HEADINGS: [&str; 12] = [
 
 struct Options {
     runtimes: Vec<&'static str>,
-    seconds: u64,
+    seconds: u32,
     seed: u64,
 }
 
@@ -98,10 +98,8 @@ fn parse(arguments: &[String]) -> Result<Options> {
     Ok(options)
 }
 
-fn seconds(text: &str) -> Result<u64> {
-    let in_unit = |(unit, size): (&str, u64)| text.strip_suffix(unit)?.parse::<u64>().ok()?.checked_mul(size);
-    let seconds = [("s", 1), ("m", 60), ("h", 3600)].into_iter().find_map(in_unit);
-    let seconds = seconds.filter(|seconds| (60..=168 * 3600).contains(seconds));
+fn seconds(text: &str) -> Result<u32> {
+    let seconds = duration::seconds(text).filter(|seconds| (60..=168 * 3600).contains(seconds));
     seconds.with_context(|| format!("--for takes from 1m to 168h, such as 90s or 10m, and not `{text}`"))
 }
 

@@ -6,8 +6,7 @@ use anyhow::{Result, ensure};
 
 use crate::runtime::WORKSPACE;
 use crate::shell::{Run, cargo, command, root};
-use crate::tools;
-use crate::{Task, install, js, kotlin, native, python, swift};
+use crate::{Task, git, install, js, kotlin, native, python, swift, tools};
 
 pub const SUITES: &[Task] = &[
     ("format", format),
@@ -42,7 +41,7 @@ fn format() -> Result<()> {
 }
 
 fn scripts() -> Result<()> {
-    let mut scripts = tools::project_files()?;
+    let mut scripts = git::project_files()?;
     scripts.retain(|file| fs::read(root().join(file)).is_ok_and(|text| text.starts_with(b"#!/bin/sh")));
     command(tools::shellcheck()?, "").args(scripts).run()
 }
@@ -76,7 +75,9 @@ fn engine_alone() -> Result<()> {
 }
 
 fn docs() -> Result<()> {
-    cargo("doc --locked --package teto --all-features --no-deps").env("RUSTDOCFLAGS", "--deny warnings").run()
+    cargo("doc --locked --package teto --package teto-guard --lib --all-features --no-deps")
+        .env("RUSTDOCFLAGS", "--deny warnings")
+        .run()
 }
 
 fn rust() -> Result<()> {

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 
 use super::environment::Environment;
 use crate::shell::{Run, command, root};
-use crate::{install, runtime};
+use crate::{git, runtime, tools};
 
 const SAMPLE: &str = "teto_call.py";
 const ONE_CALL: &str = "import teto
@@ -33,7 +33,7 @@ pub fn sample_from_wheel(tools: &Environment, wheel: &Path) -> Result<()> {
 pub fn as_the_manual_says(tools: &Environment) -> Result<()> {
     let outside = tempfile::tempdir()?;
     let clone = outside.path().join("repository");
-    install::snapshot(&clone)?;
+    git::snapshot(&clone)?;
     let app = tools.empty(&outside.path().join("venv"))?;
     let manual = fs::read_to_string(root().join("docs/python.md"))?;
     for words in manual.lines().filter_map(|line| line.strip_prefix("pip install ")) {
@@ -55,7 +55,6 @@ fn lend_the_checkouts_builds(pip: &mut Command, bin: &Path) -> Result<()> {
     fs::write(bin.join("cargo"), include_str!("cargo.sh"))?;
     command("chmod", "+x").arg(bin.join("cargo")).run()?;
     let real = env::var_os("PATH").unwrap_or_default();
-    let path = env::join_paths([bin.to_owned()].into_iter().chain(env::split_paths(&real)))?;
-    pip.env("PATH", path).env("TETO_REAL_PATH", real).env("TETO_CHECKOUT", root());
+    pip.env("PATH", tools::path_with(bin)?).env("TETO_REAL_PATH", real).env("TETO_CHECKOUT", root());
     Ok(())
 }

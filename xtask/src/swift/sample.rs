@@ -7,8 +7,8 @@ use anyhow::{Result, ensure};
 
 use super::manual;
 use super::toolchain::Toolchain;
-use crate::runtime;
 use crate::shell::{Run, command, copy_changes, root};
+use crate::{git, runtime};
 
 const BY_PATH: &str = r#"path: "../../dist/Teto""#;
 
@@ -16,14 +16,15 @@ const BY_PATH: &str = r#"path: "../../dist/Teto""#;
 pub fn check(swift: &Toolchain, packaged: &Path) -> Result<()> {
     let outside = tempfile::tempdir()?;
     let (repository, app) = (outside.path().join("Teto"), outside.path().join("app"));
-    release(packaged, &repository)?;
+    copy_changes(packaged, &repository)?;
+    let url = git::release(&repository)?;
 
     let example = root().join("examples/swift");
     let manifest = fs::read_to_string(example.join("Package.swift"))?;
     ensure!(manifest.contains(BY_PATH), "the sample does not depend on `{BY_PATH}`");
     copy_changes(&example.join("Sources"), &app.join("Sources"))?;
     // SwiftPM is strictest with a package that is taken by version.
-    let by_version = format!(r#"url: "file://{}", from: "1.0.0""#, repository.display());
+    let by_version = format!(r#"url: "{url}", from: "1.0.0""#);
     fs::write(app.join("Package.swift"), manifest.replace(BY_PATH, &by_version))?;
     manual::add_to(&app)?;
     copy_changes(&root().join("tests/compat/swift"), &app.join(manual::TESTS))?;
@@ -42,19 +43,4 @@ pub fn check(swift: &Toolchain, packaged: &Path) -> Result<()> {
         "the test kit is linked into an app that did not ask for it"
     );
     runtime::obeys_a_brake(|| swift.command(&sample, ""))
-}
-
-fn release(packaged: &Path, repository: &Path) -> Result<()> {
-    copy_changes(packaged, repository)?;
-    let _someone_elses = fs::remove_dir_all(repository.join(".git"));
-    let git = "-c user.name=xtask -c user.email=xtask@localhost -c commit.gpgSign=false -c tag.gpgSign=false";
-    for words in ["init --quiet", "add --all --force", "commit --quiet --no-verify -m package", "tag 1.0.0"] {
-        // Set inside a git hook, these would turn the commands on the real repository.
-        command("git", &format!("{git} {words}"))
-            .current_dir(repository)
-            .env_remove("GIT_DIR")
-            .env_remove("GIT_INDEX_FILE")
-            .run()?;
-    }
-    Ok(())
 }
