@@ -1,5 +1,5 @@
-//! Cutting text at ASCII marks, and adding to it. `str`'s own methods do the same, but each use of one is compiled afresh, which
-//! adds up in a browser's download.
+//! Cutting text at ASCII marks, and adding to it. `str`'s own methods do the same, but each use of one is compiled
+//! afresh, which adds up in a browser's download.
 
 pub(crate) trait Scan {
     /// What comes before and after the first of `marks`.

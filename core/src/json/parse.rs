@@ -38,7 +38,7 @@ pub(crate) fn parse(json: &[u8]) -> Result<Value, Syntax> {
 /// reads as null.
 pub(crate) fn parse_fields(json: &[u8], fields: &mut Vec<(String, Value)>) -> Result<(), Syntax> {
     let mut parser = Parser::new(json);
-    parser.1 = true;
+    parser.skips_deep = true;
     let read = parser.require(b'{', "`{`").and_then(|()| parser.fields(fields, MAX_DEPTH));
     parser.finish(json, read)
 }
@@ -46,12 +46,15 @@ pub(crate) fn parse_fields(json: &[u8], fields: &mut Vec<(String, Value)>) -> Re
 /// The error is what was expected at the start of the bytes that are left.
 type Parsed<T> = Result<T, &'static str>;
 
-/// The bytes that are left, and whether to pass over what is nested too deeply.
-struct Parser<'a>(&'a [u8], bool);
+struct Parser<'a> {
+    rest: &'a [u8],
+    /// What is nested too deeply is passed over, and not an error.
+    skips_deep: bool,
+}
 
 impl<'a> Parser<'a> {
     fn new(json: &'a [u8]) -> Self {
-        Self(json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json), false)
+        Self { rest: json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json), skips_deep: false }
     }
 
     fn finish<T>(mut self, json: &[u8], parsed: Parsed<T>) -> Result<T, Syntax> {
@@ -61,21 +64,21 @@ impl<'a> Parser<'a> {
 
     fn error(&self, json: &[u8], expected: &'static str) -> Syntax {
         let (line, column) =
-            json.iter().take(json.len() - self.0.len()).fold((1, 1), |(line, column), &byte| {
+            json.iter().take(json.len() - self.rest.len()).fold((1, 1), |(line, column), &byte| {
                 if byte == b'\n' { (line + 1, 1) } else { (line, column + 1) }
             });
-        Syntax { expected, line, column, cut_short: self.0.is_empty() }
+        Syntax { expected, line, column, cut_short: self.rest.is_empty() }
     }
 
     /// Takes the next byte if it is one of `wanted`.
     fn take(&mut self, wanted: &[u8]) -> Option<u8> {
-        self.0.first().filter(|&&next| is_among(wanted, next))?;
-        self.0.split_off_first().copied()
+        self.rest.first().filter(|&&next| is_among(wanted, next))?;
+        self.rest.split_off_first().copied()
     }
 
     fn after_space(&mut self) -> Option<u8> {
         while self.take(b" \t\r\n").is_some() {}
-        self.0.first().copied()
+        self.rest.first().copied()
     }
 
     fn has(&mut self, mark: u8) -> bool {
@@ -89,7 +92,7 @@ impl<'a> Parser<'a> {
 
     fn value(&mut self, depth: u32) -> Parsed<Value> {
         let depth = depth.checked_sub(1).ok_or("less nesting")?;
-        if depth == 0 && self.1 && matches!(self.after_space(), Some(b'{' | b'[')) {
+        if depth == 0 && self.skips_deep && matches!(self.after_space(), Some(b'{' | b'[')) {
             return self.pass_over();
         }
         if self.has(b'{') {
@@ -99,7 +102,7 @@ impl<'a> Parser<'a> {
         if self.has(b'[') {
             return self.items(depth).map(Value::List);
         }
-        let (word, value) = match self.0.first() {
+        let (word, value) = match self.rest.first() {
             Some(b'"') => return self.text().map(Value::Text),
             Some(b'-' | b'0'..=b'9') => return self.number(),
             Some(b't') => ("true", Value::Bool(true)),
@@ -113,7 +116,7 @@ impl<'a> Parser<'a> {
     fn pass_over(&mut self) -> Parsed<Value> {
         let mut open = 0usize;
         loop {
-            match self.0.first().ok_or("a closing bracket")? {
+            match self.rest.first().ok_or("a closing bracket")? {
                 b'"' => {
                     self.text()?;
                     continue;
@@ -122,7 +125,7 @@ impl<'a> Parser<'a> {
                 b'}' | b']' => open -= 1,
                 _ => {}
             }
-            self.0.split_off_first();
+            self.rest.split_off_first();
             if open == 0 {
                 return Ok(Value::Null);
             }
@@ -156,8 +159,8 @@ impl<'a> Parser<'a> {
         self.require(b'"', "text in double quotes")?;
         let mut text = String::new();
         loop {
-            let length = self.0.iter().take_while(|byte| !matches!(byte, b'"' | b'\\' | ..b' ')).count();
-            text += &String::from_utf8_lossy(self.0.split_off(..length).unwrap_or_default());
+            let length = self.rest.iter().take_while(|byte| !matches!(byte, b'"' | b'\\' | ..b' ')).count();
+            text += &String::from_utf8_lossy(self.rest.split_off(..length).unwrap_or_default());
             match self.take(b"\"\\").ok_or("a closing quote")? {
                 b'"' => return Ok(text),
                 _ => text.push(self.escape()?),
@@ -174,7 +177,7 @@ impl<'a> Parser<'a> {
             b't' => 0x09,
             b'u' => {
                 let unit = self.unit()?;
-                let mut ahead = Self(self.0.strip_prefix(b"\\u").unwrap_or_default(), self.1);
+                let mut ahead = Self { rest: self.rest.strip_prefix(b"\\u").unwrap_or_default(), ..*self };
                 match (unit, ahead.unit()) {
                     (0xd800..0xdc00, Ok(low @ 0xdc00..0xe000)) => {
                         *self = ahead;
@@ -193,8 +196,8 @@ impl<'a> Parser<'a> {
     }
 
     fn digit(&mut self, radix: u32) -> Option<u32> {
-        let digit = char::from(*self.0.first()?).to_digit(radix)?;
-        self.0.split_off_first().map(|_| digit)
+        let digit = char::from(*self.rest.first()?).to_digit(radix)?;
+        self.rest.split_off_first().map(|_| digit)
     }
 
     /// Appends digits to `number`, and counts those that fitted and those that did not.
