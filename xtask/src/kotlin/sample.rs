@@ -12,7 +12,7 @@ use crate::shell::{Run, copy_changes, root};
 /// What the manual and the compatibility programs need beyond the sample. MockWebServer brings JUnit 4.
 const LIBRARIES: [[&str; 3]; 2] =
     [["com.squareup.okhttp3", "mockwebserver", "4.12.0"], ["com.squareup.retrofit2", "retrofit", "3.0.0"]];
-const COMPAT_TESTS: [&str; 2] = ["compat.KotlinApi", "compat.JavaApi"];
+const COMPAT_TESTS: [&str; 3] = ["compat.KotlinApi", "compat.JavaApi", "compat.TestKitApi"];
 
 /// Builds the sample, the manual's code and the compatibility programs in one run of Maven, and runs them.
 pub fn check(java: &Java) -> Result<()> {
