@@ -84,6 +84,13 @@ fn every_block_is_in_a_language_that_is_checked() {
         ("docs/guard.md", &["sh", "rust"]),
         ("docs/server-side.md", &[]),
         ("docs/drill.md", &["sh"]),
+        // The engine's tests answer a call with its HTTP.
+        ("docs/wire.md", &["json", "http"]),
+        ("docs/policy.md", &["toml"]),
+        ("docs/defences.md", &["toml"]),
+        ("docs/outbox.md", &[]),
+        ("docs/partners.md", &[]),
+        ("docs/performance.md", &[]),
     ] {
         for (language, code) in all_blocks(page) {
             assert!(checked.contains(&language.as_str()), "nothing checks this block of {page}:\n{code}");

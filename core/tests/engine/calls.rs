@@ -188,3 +188,20 @@ fn each_retry_and_the_stop_are_announced_once() {
     };
     assert_eq!((*wait, outcome.stop), (Duration::from_millis(trace.waits()[0]), StopReason::Success));
 }
+
+#[test]
+fn the_answer_in_the_wire_contract_steers_a_client_as_it_says() {
+    let page = include_str!("../../../docs/wire.md");
+    let block = page.split("```http\n").nth(1).and_then(|rest| rest.split("```").next()).unwrap();
+    let (head, body) = block.split_once("\n\n").unwrap();
+    let mut reply = status(head.split(' ').nth(1).unwrap().parse().unwrap()).body(body);
+    let said_in_the_body = reply.clone();
+    for (name, value) in head.lines().filter_map(|line| line.split_once(": ")) {
+        reply = reply.header(name.to_lowercase().leak(), value);
+    }
+    for reply in [reply.body(""), said_in_the_body] {
+        let trace = Rig::new(json!({})).get(&[reply, status(200)]);
+        assert_eq!(trace.summary(), ("success", 2));
+        assert!((12_000..=14_401).contains(&trace.waits()[0]), "{:?}", trace.waits());
+    }
+}
