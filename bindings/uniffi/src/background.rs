@@ -153,6 +153,12 @@ impl Engine {
     }
 }
 
+/// Whether a fetch goes on to the `Location` of an answer with this status.
+#[uniffi::export]
+pub fn is_followed(status: i32) -> Result<bool> {
+    Ok(teto::engine::redirect::is_followed(status_code(status)))
+}
+
 /// A fetch that the app asked for.
 #[derive(uniffi::Object)]
 pub struct Refresh {

@@ -94,7 +94,7 @@ impl Engine {
         let headers = |name: &str| head::lookup(headers, name);
         let mut report = Report::answered(Answer::new(status_code(status), &headers, body));
         report.redirected = redirected;
-        let mut running = self.report(id, report)?;
+        let mut running = self.report(id, report, false)?;
         running.gather_news();
         match running.call.outcome().filter(|outcome| {
             outcome.stop == StopReason::Success && !self.call_events && running.news.is_none()
@@ -119,7 +119,7 @@ impl Engine {
             partial.map(|partial| Answer::new(status_code(partial.status), &headers, &partial.body));
         report.never_left = failure.never_left;
         report.redirected = failure.redirected;
-        Ok(self.step(id, self.report(id, report)?))
+        Ok(self.step(id, self.report(id, report, failure.of_inner_call)?))
     }
 
     /// For a package that sees each hop of a redirect as a call. The arguments are about the hop that has ended.
@@ -151,9 +151,10 @@ impl Engine {
         lock(&self.calls).remove(&id).ok_or(Fault::NoSuchCall)
     }
 
-    fn report(&self, id: i64, mut report: Report<'_>) -> Result<Box<Running>> {
+    fn report(&self, id: i64, mut report: Report<'_>, of_inner_call: bool) -> Result<Box<Running>> {
         let mut running = self.take(id)?;
-        report.verdict = running.verdict.take();
+        let apps_own = running.verdict.take();
+        report.verdict = running.call.verdict_on_inner_failure().filter(|_| of_inner_call).or(apps_own);
         running.call.report(&report, clock::now());
         Ok(running)
     }

@@ -66,6 +66,9 @@ pub struct Failure {
     pub never_left: bool,
     /// A redirect was followed, or may have been.
     pub redirected: bool,
+    /// The cause is the failure of another call, made inside this attempt.
+    #[uniffi(default = false)]
+    pub of_inner_call: bool,
     /// What arrived before the body failed.
     pub partial: Option<PartialAnswer>,
 }

@@ -96,6 +96,18 @@ impl Engine {
         let stored = Arc::new(StoredOutbox::open(Path::new(&folder), self.core.clone())?);
         Ok(Outbox { stored, life: Mutex::default(), changed: Condvar::new(), process: process::id() })
     }
+
+    /// While gathering a write's body, with `bytes` so far: how many there may be before asking again.
+    pub fn room_for_body(
+        &self,
+        method: String,
+        url: String,
+        options: CallOptions,
+        bytes: i64,
+    ) -> Result<i64> {
+        let write = (method.as_str(), url.as_str(), &options.for_engine()?);
+        Ok(long(self.core.room_for_body(write, bytes.try_into().unwrap_or(0), clock::now())?))
+    }
 }
 
 #[uniffi::export]

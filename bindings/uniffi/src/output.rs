@@ -156,11 +156,23 @@ pub struct BodyLimits {
     pub peek_bytes: i32,
     /// The default limit on a whole body.
     pub max_body_bytes: i64,
+    /// These four are as in `teto::engine::bodies`.
+    pub max_copied_bytes: i64,
+    pub kept_bytes: i64,
+    pub drain_ms: i64,
+    pub device_drain_ms: i64,
 }
 
 #[uniffi::export]
 pub fn body_limits() -> Result<BodyLimits> {
-    Ok(BodyLimits { peek_bytes: short(engine::PEEK_BYTES), max_body_bytes: long(engine::MAX_BODY_BYTES) })
+    Ok(BodyLimits {
+        peek_bytes: short(engine::PEEK_BYTES),
+        max_body_bytes: long(engine::MAX_BODY_BYTES),
+        max_copied_bytes: long(engine::bodies::MAX_COPIED_BYTES),
+        kept_bytes: long(engine::bodies::KEPT_BYTES),
+        drain_ms: long(engine::bodies::DRAIN_MS),
+        device_drain_ms: long(engine::bodies::DEVICE_DRAIN_MS),
+    })
 }
 
 /// For a streamed response: whether to read on before saying `answered`, having read `body` so far.

@@ -31,6 +31,10 @@ fn with_config() -> Settings {
     Settings { config_url: Some("https://config.example.com".into()), ..settings() }
 }
 
+fn failure(kind: &str) -> Failure {
+    Failure { kind: kind.into(), never_left: true, redirected: false, of_inner_call: false, partial: None }
+}
+
 fn outcome(turn: Turn) -> Outcome {
     match turn.step {
         Step::Stop { outcome } => outcome,
@@ -53,8 +57,7 @@ fn every_way_out_of_a_call_frees_its_row() {
     assert_eq!(engine.answered(1, 503, b"", b"", false).unwrap(), 0);
     assert!(matches!(engine.next(1).unwrap().step, Step::Send { number: 1, .. }));
     assert_eq!(engine.answered(1, 200, b"", b"", false).unwrap(), 2);
-    let failure = Failure { kind: "certificate".into(), never_left: true, redirected: false, partial: None };
-    assert_eq!(outcome(engine.failed(2, failure).unwrap()).stop, "not_retryable");
+    assert_eq!(outcome(engine.failed(2, failure("certificate")).unwrap()).stop, "not_retryable");
     assert_eq!(outcome(engine.cancel(3).unwrap().unwrap()).stop, "cancelled");
 
     assert!(lock(&engine.calls).is_empty());
@@ -78,6 +81,16 @@ fn a_verdict_covers_one_attempt() {
     assert_eq!(engine.answered(1, 200, b"", b"", false).unwrap(), 0);
     engine.next(1).unwrap();
     assert_eq!(engine.answered(1, 200, b"", b"", false).unwrap(), 2);
+}
+
+#[test]
+fn the_failure_of_an_inner_call_is_final_whatever_the_classifier_says() {
+    let engine = Engine::new(settings()).unwrap();
+    engine.begin(1, GET, true).unwrap();
+    assert!(matches!(engine.failed(1, failure("network")).unwrap().step, Step::Send { number: 1, .. }));
+    engine.overrule(1, true).unwrap();
+    let of_inner_call = Failure { of_inner_call: true, ..failure("network") };
+    assert_eq!(outcome(engine.failed(1, of_inner_call).unwrap()).stop, "not_retryable");
 }
 
 #[test]

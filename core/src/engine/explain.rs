@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::config::Live;
 use super::resolve::{Layer, resolve};
-use super::settings::NOT_A_URL;
+use super::settings::required;
 use super::{Engine, Now};
 use crate::policy::field::Field;
 use crate::policy::when::Target;
@@ -69,7 +69,7 @@ impl Engine {
         options: &CallOptions,
         now: Now,
     ) -> Result<Explanation, SetupError> {
-        let location = &Location::parse(url).ok_or_else(|| SetupError::new("url", NOT_A_URL))?;
+        let location = &required(Location::parse(url))?;
         let call =
             Target { method, location, operation: options.operation.as_deref(), priority: options.priority };
         let live = self.0.live.load();

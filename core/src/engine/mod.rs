@@ -4,6 +4,8 @@
 //! [`Engine`] says what a host has to do.
 
 mod backoff;
+#[doc(hidden)]
+pub mod bodies;
 mod budget;
 mod call;
 #[doc(hidden)]
@@ -37,6 +39,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
+#[doc(inline)]
+pub use self::bodies::MAX_BODY_BYTES;
 use self::budget::Budgets;
 pub use self::call::Call;
 use self::call::Deliveries;
@@ -59,9 +63,6 @@ pub use self::storage::{MAX_RECORD_BYTES, Record};
 use self::swap::Swap;
 use crate::url::Location;
 use crate::{CallOptions, SetupError};
-
-/// The most that a whole body may hold, unless the app says otherwise.
-pub const MAX_BODY_BYTES: usize = 128 * 1024 * 1024;
 
 /// A reading of the host's two clocks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -179,8 +180,7 @@ impl Engine {
         options: CallOptions,
         now: Now,
     ) -> Result<Call, SetupError> {
-        let location = location.ok_or_else(|| SetupError::new("url", settings::NOT_A_URL))?;
-        Call::new(self.clone(), location, request, options, now)
+        Call::new(self.clone(), settings::required(location)?, request, options, now)
     }
 
     /// Whether the background loops have been given new work since this was last asked.

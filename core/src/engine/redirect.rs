@@ -1,11 +1,16 @@
-//! For a host whose HTTP library follows redirects above it, so that each hop is a call of its own.
+//! For a host whose HTTP library does not follow redirects below it, so that it sees each hop.
 
 use super::resolve::resolve;
-use super::settings::NOT_A_URL;
+use super::settings::required;
 use super::{Engine, Now};
 use crate::policy::field::Field;
 use crate::url::Location;
 use crate::{CallInfo, CallOptions, SetupError};
+
+/// Whether a config fetch goes on to the `Location` of an answer with this status.
+pub fn is_followed(status: u16) -> bool {
+    matches!(status, 301..=303 | 307 | 308)
+}
 
 /// What is left of a call for its next hop, whose first attempt is the rest of the one that was redirected.
 #[derive(Debug, PartialEq)]
@@ -25,7 +30,7 @@ impl Engine {
         retries: u32,
         now: Now,
     ) -> Result<Left, SetupError> {
-        let location = Location::parse(url).ok_or_else(|| SetupError::new("url", NOT_A_URL))?;
+        let location = required(Location::parse(url))?;
         let call = CallInfo::new(method, location, options.operation.clone());
         let policy =
             resolve(&self.0.setup, &self.0.live.load(), call.target(options.priority), options, now.unix_ms);

@@ -103,7 +103,7 @@ pub(super) struct ConfigSource {
     pub(super) id: String,
 }
 
-pub(super) const NOT_A_URL: &str = "must be an absolute http or https URL with an ASCII host";
+const NOT_A_URL: &str = "must be an absolute http or https URL with an ASCII host";
 const NOT_TRUSTED: &str = "must be https or loopback, unless the client has a public key";
 const NOT_A_KEY: &str = "must be the 32 bytes of an Ed25519 key, in base64url";
 const NOT_AN_ORIGIN: &str = "must hold origins such as \"https://api.example.com\", with no path or wildcard";
@@ -159,6 +159,11 @@ impl Setup {
     pub(super) fn stamps(&self, location: &Location) -> bool {
         self.origins.is_some() || self.page_origin.as_ref().is_none_or(|page| page == location.origin())
     }
+}
+
+/// A call's URL, which must have been readable.
+pub(super) fn required(location: Option<Location>) -> Result<Location, SetupError> {
+    location.ok_or_else(|| SetupError::new("url", NOT_A_URL))
 }
 
 /// Without a signature to check, only the channel vouches for a document.

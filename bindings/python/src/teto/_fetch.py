@@ -19,8 +19,6 @@ from ._exchange import header_lines
 from ._limit import Limit, current
 from ._native import teto_ffi as ffi
 
-_REDIRECTS = (301, 302, 303, 307, 308)
-
 _Answer = tuple[int, bytes, bytes]
 
 
@@ -78,7 +76,7 @@ class Fetcher:
         while True:
             with self._open(url, fetch.etag) as response:
                 location = response.getheader("location")
-                if response.status not in _REDIRECTS or location is None:
+                if location is None or not ffi.is_followed(response.status):
                     lines = header_lines(response.getheaders())
                     return response.status, lines, _read(response, fetch.max_bytes)
             url = urljoin(url, quote(location, safe=string.punctuation, encoding="latin-1"))

@@ -7,12 +7,10 @@ from ._exchange import LIMITS
 from ._limit import Limit
 from ._native import teto_ffi as ffi
 
-# How long a streamed response that is to be retried gets to finish arriving.
-_DRAIN_SECONDS = 1.0
-
 
 def drain_limit(attempt: Limit) -> Limit:
-    return Limit(min(attempt.until, now() + _DRAIN_SECONDS), 0)
+    """How long a streamed response that is to be retried gets to finish arriving."""
+    return Limit(min(attempt.until, now() + LIMITS.drain_ms / 1000), 0)
 
 
 def wants_more_of_error(status: int, size: int, decoded: Callable[[], bytes]) -> bool:

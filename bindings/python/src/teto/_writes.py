@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterable, Iterable, Mapping
 from dataclasses import dataclass
 
-from ._errors import OutboxFullError, outbox_errors
+from ._errors import outbox_errors
 from ._native import teto_ffi as ffi
 from ._options import Options
 from ._values import mistake
@@ -30,9 +30,8 @@ class Body:
     """Gathers a write's body, and gives up on one that even an empty outbox would refuse."""
 
     def __init__(self, write: Write, engine: ffi.Engine) -> None:
-        with outbox_errors():
-            settings = engine.explain(write.method, write.url, write.options._native).settings
-        self._most = next(int(each.value) for each in settings if each.name == "outbox.max_bytes")
+        self._write, self._engine = write, engine
+        self._room = self._room_for(0)
         self.read = bytearray()
 
     def add(self, chunk: object) -> None:
@@ -40,9 +39,14 @@ class Body:
             chunk = chunk.encode()
         if not isinstance(chunk, bytes | bytearray | memoryview):
             raise mistake("body", "must be made of bytes or text")
-        if len(self.read) + len(chunk) > self._most:
-            raise OutboxFullError(f"`outbox.max_bytes` is {self._most}, and the write's body is larger")
+        if (size := len(self.read) + len(chunk)) > self._room:
+            self._room = self._room_for(size)
         self.read += chunk
+
+    def _room_for(self, size: int) -> int:
+        write = self._write
+        with outbox_errors():
+            return self._engine.room_for_body(write.method, write.url, write.options._native, size)
 
 
 def own_headers(headers: Iterable[tuple[str, str]], usual: Mapping[str, object]) -> list[tuple[str, str]]:

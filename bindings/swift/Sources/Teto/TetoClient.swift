@@ -146,7 +146,7 @@ public final class TetoClient: Sendable {
             _ = try await call.run(fallback: nil) { try await transport.delivery($0, maxBytes: maxBodyBytes) }
         }
         try couriers.start(courier)
-        return Outbox(self, courier)
+        return Outbox(self, core.engine, courier)
     }
 
     // MARK: The config document

@@ -32,7 +32,7 @@ use crate::policy::field::Field;
 use crate::policy::when::Target;
 use crate::reader::Problem;
 use crate::url::Location;
-use crate::{CallInfo, CallOptions, Event, FailureKind, Outcome, SetupError, StopReason};
+use crate::{CallInfo, CallOptions, Event, FailureKind, Outcome, SetupError, StopReason, Verdict};
 
 /// A host's timer may fire this much before the engine's clock agrees that the deadline has come.
 const TIMER_SLACK_MS: u64 = 20;
@@ -304,6 +304,15 @@ impl Call {
             state.repeats.remove(&key);
         }
         self.stop(reason, &mut state);
+    }
+
+    /// The verdict on an attempt that failed because a call inside it did, such as a token refresh. That one has
+    /// had its own retries. A delivery makes none, and stopping it would make a dead letter.
+    ///
+    /// For the bindings. It is not part of the stable API.
+    #[doc(hidden)]
+    pub fn verdict_on_inner_failure(&self) -> Option<Verdict> {
+        self.delivery.is_none().then_some(Verdict::Stop)
     }
 
     /// Ends the call for the caller's sake. A call that has stopped keeps its outcome.

@@ -22,10 +22,12 @@ pub use self::label::Listing;
 use self::line::{Line, Subject};
 pub use self::write::Write;
 use super::resolve::own_pool;
+use super::settings::required;
 use super::{Engine, Now, stamp};
 use crate::policy::field::Field;
 use crate::time::DAY;
-use crate::{Event, OutboxError, OutboxItem, Queued};
+use crate::url::Location;
+use crate::{CallOptions, Event, OutboxError, OutboxItem, Queued};
 
 /// No good item is longer than this, so a host need not read further.
 pub const MAX_ITEM_BYTES: u64 = 256 * 1024 * 1024;
@@ -180,6 +182,27 @@ impl Outbox {
 
     fn pending(&self) -> u64 {
         self.lines.iter().map(|line| line.count).sum()
+    }
+}
+
+impl Engine {
+    /// For a host that gathers a write's body, and has `bytes` of it: how many it may have before it asks again.
+    /// It is an error if even an empty outbox would refuse so many.
+    #[doc(hidden)]
+    pub fn room_for_body(
+        &self,
+        (method, url, options): (&str, &str, &CallOptions),
+        bytes: u64,
+        now: Now,
+    ) -> Result<u64, OutboxError> {
+        let location = required(Location::parse(url)).map_err(OutboxError::Invalid)?;
+        let field = Field::OutboxMaxBytes;
+        let (name, most) =
+            (field.spec().name, Subject::new(method, location, options).policy(self, now).whole(field));
+        if bytes > most {
+            return Err(OutboxError::Full(format!("`{name}` is {most}, and the body alone is longer")));
+        }
+        Ok(most)
     }
 }
 

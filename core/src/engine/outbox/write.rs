@@ -5,7 +5,7 @@
 use std::fmt;
 
 use super::label::FORMAT;
-use crate::engine::settings::NOT_A_URL;
+use crate::engine::settings::required;
 use crate::json::{self, Value, object};
 use crate::scan::{Scan, is_among};
 use crate::url::{Location, split_scheme};
@@ -28,7 +28,7 @@ pub struct Write {
 impl Write {
     /// Checks it, and leaves its headers as they are stored, with one `Idempotency-Key`.
     pub(super) fn prepare(&mut self, make_key: &dyn Fn() -> String) -> Result<Location, SetupError> {
-        let location = Location::parse(&self.url).ok_or_else(|| SetupError::new("url", NOT_A_URL))?;
+        let location = required(Location::parse(&self.url))?;
         if split_scheme(&self.url).is_some_and(|(_, rest)| rest.up_to(b"/\\?#").has_any(b"@")) {
             return Err(Self::credential_in("url"));
         }

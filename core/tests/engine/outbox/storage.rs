@@ -61,6 +61,22 @@ fn a_full_outbox_names_the_limit_and_counts_its_dead_letters() {
 }
 
 #[test]
+fn a_body_is_gathered_only_as_far_as_an_empty_outbox_would_take_it() {
+    let device = Device::new(json!({ "outbox": { "max_bytes": 1000 } }));
+    let room = |url, bytes| {
+        let room =
+            device.rig.engine.room_for_body(("POST", url, &CallOptions::new()), bytes, device.rig.now());
+        room.map_err(|error| error.to_string())
+    };
+    assert_eq!([room(API, 0), room(API, 1000)], [Ok(1000), Ok(1000)]);
+    assert_eq!(
+        room(API, 1001).unwrap_err(),
+        "the outbox is full: `outbox.max_bytes` is 1000, and the body alone is longer"
+    );
+    assert!(room("notes", 0).unwrap_err().contains("`url`"));
+}
+
+#[test]
 fn an_item_with_any_byte_changed_or_missing_is_set_aside_and_the_rest_go_on() {
     let mut sound = Device::new(json!({}));
     sound.enqueue("a b");

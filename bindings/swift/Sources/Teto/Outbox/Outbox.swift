@@ -19,11 +19,13 @@ import FoundationNetworking
 public final class Outbox: Sendable {
     /// Held so that the config document goes on reaching the deliveries.
     private let client: TetoClient
+    private let engine: Engine
     private let courier: Courier
     private let disk = DispatchQueue(label: "teto.outbox.disk")
 
-    init(_ client: TetoClient, _ courier: Courier) {
+    init(_ client: TetoClient, _ engine: Engine, _ courier: Courier) {
         self.client = client
+        self.engine = engine
         self.courier = courier
     }
 
@@ -40,8 +42,14 @@ public final class Outbox: Sendable {
     ///   which belongs in ``TetoClient/Configuration/sign``, or for `maxAttempts`, `within` or `bypass`.
     @discardableResult
     public func enqueue(_ request: URLRequest, options: CallOptions = CallOptions()) async throws -> Queued {
-        let limit = try client.explain(request, options: options).outboxMaxBytes()
-        let body = try await request.wholeBody(limit: limit)
+        let body = try await request.wholeBody { [engine] bytes in
+            try translatingFaults {
+                let room = try engine.roomForBody(
+                    method: request.method, url: request.url?.absoluteString ?? "",
+                    options: options.forEngine(), bytes: Int64(bytes))
+                return Int(clamping: room)
+            }
+        }
         return try await onDisk { stored in
             let queued = try stored.enqueue(
                 request: Request(request, body: body), options: options.forEngine())
@@ -107,15 +115,5 @@ public final class Outbox: Sendable {
         -> T
     {
         try await disk.runBlocking { [stored = courier.stored] in try translatingFaults { try work(stored) } }
-    }
-}
-
-extension Explanation {
-    fileprivate func outboxMaxBytes() throws -> Int {
-        let name = "outbox.max_bytes"
-        guard let limit = settings.first(where: { $0.name == name }).flatMap({ Int($0.value) }) else {
-            throw SetupError(name, "is not known to the engine")
-        }
-        return limit
     }
 }

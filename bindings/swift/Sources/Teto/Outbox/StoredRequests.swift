@@ -27,36 +27,32 @@ extension URLRequest {
         }
     }
 
-    func wholeBody(limit: Int) async throws -> Data {
-        var body = httpBody ?? Data()
-        if httpBodyStream != nil {
-            // A queue of its own, since a stream that stalls must hold up no other write.
-            body = try await DispatchQueue(label: "teto.outbox.body").runBlocking {
-                try httpBodyStream?.readToEnd(orPast: limit) ?? Data()
-            }
+    /// `roomFor` throws if a body of that many bytes is too long, and else says how long it may grow.
+    func wholeBody(roomFor: @escaping @Sendable (Int) throws -> Int) async throws -> Data {
+        let body = httpBody ?? Data()
+        let room = try roomFor(body.count)
+        guard httpBodyStream != nil else { return body }
+        // A queue of its own, since a stream that stalls must hold up no other write.
+        return try await DispatchQueue(label: "teto.outbox.body").runBlocking {
+            try httpBodyStream?.readToEnd(room: room, roomFor) ?? Data()
         }
-        guard body.count <= limit else {
-            let problem = "the outbox is full: `outbox.max_bytes` is \(limit), and the body alone is longer"
-            throw OutboxError(kind: .full, description: problem)
-        }
-        return body
     }
 }
 
 extension InputStream {
-    fileprivate func readToEnd(orPast limit: Int) throws -> Data {
+    fileprivate func readToEnd(room: Int, _ roomFor: (Int) throws -> Int) throws -> Data {
         let unreadable = SetupError("httpBodyStream", "cannot be read from its start to its end")
         // One that has been read already would pass for a shorter body.
         guard streamStatus == .notOpen else { throw unreadable }
         open()
         defer { close() }
-        var (bytes, piece) = (Data(), [UInt8](repeating: 0, count: 64 << 10))
-        while bytes.count <= limit {
+        var (bytes, piece, room) = (Data(), [UInt8](repeating: 0, count: 64 << 10), room)
+        while true {
             let count = read(&piece, maxLength: piece.count)
             if count < 0 || streamStatus == .error { throw unreadable }
-            if count == 0 { break }
+            if count == 0 { return bytes }
             bytes.append(piece, count: count)
+            if bytes.count > room { room = try roomFor(bytes.count) }
         }
-        return bytes
     }
 }

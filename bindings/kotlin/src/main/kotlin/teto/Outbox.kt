@@ -36,7 +36,7 @@ class Outbox internal constructor(private val core: Core, private val courier: C
     @Throws(IOException::class)
     fun enqueueBlocking(request: Request): Queued = translating {
         val options = request.options ?: CallOptions.Builder().build()
-        val (id, key) = stored.enqueue(request.storable(core.engine), options.forEngine)
+        val (id, key) = stored.enqueue(request.storable(core.engine, options), options.forEngine)
         Queued(id, key)
     }
 

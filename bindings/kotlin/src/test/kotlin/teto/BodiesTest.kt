@@ -17,6 +17,7 @@ import org.junit.jupiter.params.provider.ValueSource
 import retrofit2.http.POST
 import java.io.IOException
 import java.util.concurrent.TimeUnit
+import kotlin.time.Duration.Companion.seconds
 
 /** A body that can be written once, a character at a time. */
 open class OneShot(text: String, private val pauseMillis: Long = 0) : RequestBody() {
@@ -102,7 +103,7 @@ class BodiesTest : Rig() {
     @Test
     fun `one that was too long to keep says so at the cut`() {
         val lost = reply().setSocketPolicy(SocketPolicy.DISCONNECT_AFTER_REQUEST)
-        val response = client().send(get(server(reply(502, "x".repeat(1_000_000)), lost).url()))
+        val response = client().send(get(server(reply(502, "x".repeat(2_000_000)), lost).url()))
         assertEquals("xxx", response.body!!.source().readUtf8(3))
         assertTrue("dropped for a retry" in assertThrows<IOException> { response.text }.message!!)
     }
@@ -112,6 +113,14 @@ class BodiesTest : Rig() {
     fun `an error page that stalls does not hold up the retry`(wire: Wire) {
         val stalled = reply(503, "<p>down").throttleBody(1, 5, TimeUnit.MINUTES)
         assertEnded("success after 2 attempts", client().send(get(server(stalled, reply(), wire = wire).url())))
+    }
+
+    @Test
+    fun `reading ahead ends with the attempt's own time`() {
+        val teto = teto().apply { core.limits = core.limits.copy(deviceDrainMs = FOR_EVER.inWholeMilliseconds) }
+        val stalled = reply(503, "<p>down").throttleBody(1, 5, TimeUnit.MINUTES)
+        val request = get(server(stalled, reply()).url()) { attemptTimeout(2.seconds) }
+        assertEquals(200, client(teto).send(request).use { it.code })
     }
 
     @Test

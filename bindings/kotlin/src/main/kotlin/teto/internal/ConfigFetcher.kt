@@ -15,6 +15,7 @@ import okhttp3.Response
 import teto.internal.ffi.Engine
 import teto.internal.ffi.Event
 import teto.internal.ffi.Fetch
+import teto.internal.ffi.isFollowed
 import java.io.IOException
 import java.io.InterruptedIOException
 import java.net.SocketException
@@ -94,7 +95,7 @@ internal class ConfigFetcher(private val engine: Engine, settingsFrom: OkHttpCli
             while (true) {
                 val location = try {
                     get(url).use { response ->
-                        response.header("Location")?.takeIf { response.isRedirect } ?: return read(response)
+                        response.header("Location")?.takeIf { isFollowed(response.code) } ?: return read(response)
                     }
                 } finally {
                     // A fleet that kept connections open between polls would fill the config host with idle sockets.

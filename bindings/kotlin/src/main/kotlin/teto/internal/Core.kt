@@ -2,6 +2,7 @@ package teto.internal
 
 import okhttp3.OkHttpClient
 import teto.SetupException
+import teto.internal.ffi.BodyLimits
 import teto.internal.ffi.Engine
 import teto.internal.ffi.Settings
 import teto.internal.ffi.bodyLimits
@@ -19,7 +20,8 @@ internal class Core(settings: Settings, val hooks: Hooks, maxBodyBytes: Long?, c
     // It is never destroyed by hand, because calls outlive `close`.
     val engine: Engine = loadingLibrary { translating { Engine(settings) } }
 
-    private val limits = bodyLimits()
+    // Only tests replace them.
+    var limits: BodyLimits = bodyLimits()
     val peekBytes: Long = limits.peekBytes.toLong()
     val maxBodyBytes: Long = maxBodyBytes ?: minOf(limits.maxBodyBytes, Runtime.getRuntime().maxMemory() / 4)
     val callIds = AtomicLong()

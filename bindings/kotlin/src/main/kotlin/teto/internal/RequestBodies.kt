@@ -6,8 +6,6 @@ import okhttp3.RequestBody
 import okhttp3.RequestBody.Companion.toRequestBody
 import okio.Buffer
 
-private const val LARGEST_DIGESTED_BODY = 1L shl 20
-
 /** OkHttp 4 calls a multipart body replayable whatever its parts are. */
 internal fun RequestBody?.isReplayable(): Boolean = when {
     this == null -> true
@@ -20,10 +18,10 @@ internal fun RequestBody?.isReplayable(): Boolean = when {
  *
  * Many bodies read a stream without saying that they are one-shot, so the bytes that were read are the ones sent.
  */
-internal fun Request.withBodyDigest(sendsOwnBody: Boolean): Pair<Request, ByteArray?> {
+internal fun Request.withBodyDigest(sendsOwnBody: Boolean, maxBytes: Long): Pair<Request, ByteArray?> {
     val body = body ?: return this to ByteArray(0)
     // For another stack, an empty body may stand for one that the stack adds by itself.
-    val sizes = (if (sendsOwnBody) 0L else 1L)..LARGEST_DIGESTED_BODY
+    val sizes = (if (sendsOwnBody) 0L else 1L)..maxBytes
     val bytes = runCatching {
         val size = if (body.isReplayable()) body.contentLength() else -1
         if (size in sizes) Buffer().also(body::writeTo).takeIf { it.size == size }?.readByteString() else null

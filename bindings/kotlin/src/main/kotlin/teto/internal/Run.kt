@@ -78,7 +78,7 @@ internal class Run<T>(
     fun next(): Step? = step { engine.next(id) }
 
     fun identify(): Step? {
-        val (fixed, digest) = request.withBodyDigest(sendsOwnBody)
+        val (fixed, digest) = request.withBodyDigest(sendsOwnBody, core.limits.maxCopiedBytes)
         request = fixed
         return step { engine.identify(id, digest) }
     }
@@ -169,13 +169,12 @@ internal class Run<T>(
     private fun failed(failed: Failed): Step? {
         failure = failed
         classify(failed.partial, failed.kind)
-        // A call inside this attempt, such as a token refresh, has had its own retries. A delivery makes none, and
-        // would become a dead letter.
-        if (failed.cause.outcome != null && !isDelivery) engine.overrule(id, retry = false)
         val partial = failed.partial?.let {
             PartialAnswer(it.status, it.headers.toLines().encodeToByteArray(), peek(it))
         }
-        return step { engine.failed(id, Failure(failed.kind.name, failed.neverLeft, failed.redirected, partial)) }
+        val ofInnerCall = failed.cause.outcome != null
+        val report = Failure(failed.kind.name, failed.neverLeft, failed.redirected, ofInnerCall, partial)
+        return step { engine.failed(id, report) }
     }
 
     private fun classify(head: Head?, kind: FailureKind?) {

@@ -16,7 +16,9 @@ internal class Sender(
     private val wantsWholeBody: Boolean,
 ) {
     private val call = chain.call()
-    private var holdsConnection = false
+
+    /** The attempt whose response is still on its connection. */
+    private var holdingConnection: Attempt? = null
 
     @Volatile private var hops = Hops()
 
@@ -43,7 +45,8 @@ internal class Sender(
             }
             try {
                 // What follows a 101 is not a body.
-                return if (wantsWholeBody && response.code != 101) whole(response, alarm) else streamed(response, alarm)
+                val isWhole = wantsWholeBody && response.code != 101
+                return if (isWhole) whole(response, alarm) else streamed(attempt, response, alarm)
             } finally {
                 if (last !== response) response.body?.close()
             }
@@ -58,10 +61,11 @@ internal class Sender(
 
     /** OkHttp allows a call one open response, and this one may yet be the last, so its body is read ahead. */
     fun releaseLast() {
-        val response = last?.takeIf { holdsConnection } ?: return
-        holdsConnection = false
-        val alarm = Alarm(KEEP_MILLIS, ::abort)
-        val isWhole = runCatching { !response.source.request(KEPT_BYTES + 1) }.getOrDefault(false)
+        val attempt = holdingConnection ?: return
+        val response = checkNotNull(last)
+        holdingConnection = null
+        val alarm = Alarm(minOf(core.limits.deviceDrainMs, attempt.timeoutMillis), ::abort)
+        val isWhole = runCatching { !response.source.request(core.limits.keptBytes + 1) }.getOrDefault(false)
         alarm.stop()
         last = response.detached(if (isWhole) null else IOException("the rest of this body was dropped for a retry"))
     }
@@ -97,7 +101,7 @@ internal class Sender(
         return Failed(kind, unshared(error), neverLeft = false, hops.redirected, partial)
     }
 
-    private fun streamed(response: Response, alarm: Alarm): Tried<Unit> {
+    private fun streamed(attempt: Attempt, response: Response, alarm: Alarm): Tried<Unit> {
         if (alarm.hasRung) return timedOut(neverLeft = false, hops.redirected)
         val error = try {
             response.readErrorBody(core.peekBytes)
@@ -110,7 +114,7 @@ internal class Sender(
             alarm.hasRung && response.code < 400 -> timedOut(neverLeft = false, hops.redirected)
             alarm.hasRung -> keep(response.detached(SocketTimeoutException("timeout")))
             error != null -> keep(response.detached(error))
-            else -> keep(response).also { holdsConnection = true }
+            else -> keep(response).also { holdingConnection = attempt }
         }
     }
 
@@ -146,8 +150,6 @@ internal class Sender(
     }
 
     private companion object {
-        const val KEPT_BYTES = 256L * 1024
-        const val KEEP_MILLIS = 250L
         const val MOST_STALE_CONNECTIONS = 256
     }
 }

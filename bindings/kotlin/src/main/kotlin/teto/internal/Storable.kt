@@ -5,37 +5,31 @@ import okhttp3.RequestBody
 import okio.Buffer
 import okio.ForwardingSink
 import okio.buffer
-import teto.OutboxFullException
+import teto.CallOptions
 import teto.SetupException
 import teto.internal.ffi.Engine
-import teto.options
 import teto.internal.ffi.Request as EngineRequest
 
-private const val MAX_BYTES = "outbox.max_bytes"
-
 /** The request as an outbox keeps it, with its body read to the end. */
-internal fun Request.storable(engine: Engine): EngineRequest {
-    if (options?.fallback != null) throw SetupException("fallback", "`fallback` does not apply to a queued write")
+internal fun Request.storable(engine: Engine, options: CallOptions): EngineRequest {
+    if (options.fallback != null) throw SetupException("fallback", "`fallback` does not apply to a queued write")
     // As in OkHttp, the body's type wins over the header.
     val type = body?.contentType()
     val kept = headers.filter { (name) -> type == null || !name.equals("Content-Type", ignoreCase = true) }
     val texts = (kept + listOfNotNull(type?.let { "Content-Type" to "$it" })).flatMap { it.toList() }
-    val bytes = body?.readWhole(limit = maxBytes(engine)) ?: ByteArray(0)
+    val roomFor = { bytes: Long -> translating { engine.roomForBody(method, "$url", options.forEngine, bytes) } }
+    val bytes = body?.readWhole(roomFor) ?: ByteArray(0)
     return EngineRequest(method, "$url", texts, bytes)
 }
 
-private fun Request.maxBytes(engine: Engine): Long =
-    engine.explain(method, "$url", options?.forEngine).settings.first { it.name == MAX_BYTES }.value.toLong()
-
-private fun RequestBody.readWhole(limit: Long): ByteArray {
+private fun RequestBody.readWhole(roomFor: (bytes: Long) -> Long): ByteArray {
     if (isDuplex()) throw SetupException("body", "`body` is duplex, which cannot be stored")
     val declared = contentLength()
     var written = 0L
+    var room = roomFor(declared)
     fun checkSize() {
-        if (maxOf(declared, written) <= limit) return
-        throw OutboxFullException("the outbox is full: `$MAX_BYTES` is $limit, and the body alone is larger")
+        if (written > room) room = roomFor(written)
     }
-    checkSize()
     val read = Buffer()
     val bounded = object : ForwardingSink(read) {
         override fun write(source: Buffer, byteCount: Long) {
