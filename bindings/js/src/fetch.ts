@@ -11,9 +11,6 @@ import type { Outcome, TetoInit } from "./types.js";
 import { wantsMoreOfErrorBody } from "./wasm/engine.js";
 import { bounds } from "./wasm/load.js";
 
-/** How much of an error is read ahead, so that it is whole and off its connection by the next attempt. */
-const KEPT_BYTES = 1 << 20;
-
 /** While a body can be read, its request must live, or the caller's signal would no longer reach it. */
 const requests = new WeakMap<object, Sketch>();
 
@@ -48,7 +45,8 @@ export async function fetchThrough(client: Client, input: RequestInfo | URL, ini
       await new Promise<void>((hasPeeked, fail) => {
         const wantsMore = (): boolean => {
           if (!wantsMoreOfErrorBody(status, seen.body.subarray(0, bounds.peekBytes))) hasPeeked();
-          return seen.body.length < KEPT_BYTES;
+          // The reading goes on, so that the error is whole and off its connection by the next attempt.
+          return seen.body.length < bounds.keptBytes;
         };
         readWhile(response, seen, wantsMore).then(hasPeeked, fail);
       });

@@ -6,7 +6,7 @@ import { messageOf } from "./message.js";
 import { INNER } from "./outgoing.js";
 import { idlyAfter, type Timer } from "./time.js";
 import type { TetoEvent } from "./types.js";
-import type { Engine, Fetch } from "./wasm/engine.js";
+import { type Engine, type Fetch, isFollowed } from "./wasm/engine.js";
 
 export class Poller {
   readonly #client: Client;
@@ -61,7 +61,7 @@ export class Poller {
       const { status, redirected } = response;
       // The engine cannot survive an exception, such as from a mock's headers.
       const headers = new Headers(response.headers);
-      const next = [301, 302, 303, 307, 308].includes(status) && headers.get("location");
+      const next = isFollowed(status) && headers.get("location");
       url = next ? new URL(next, url).href : response.url;
       const refusal = (next || redirected) && this.#engine.redirectRefusal(url, nth);
       if (refusal) throw refusal;

@@ -3,10 +3,10 @@
 use sha2::{Digest, Sha512};
 use teto::engine::{self, Answer, Identity, Report, Request};
 use teto::{FailureKind, Verdict};
-use wasm_bindgen::prelude::{JsValue, wasm_bindgen};
+use wasm_bindgen::prelude::wasm_bindgen;
 
 use crate::host::{Clock, Events, Headers, Sleepers};
-use crate::output;
+use crate::output::{self, Held};
 
 #[wasm_bindgen]
 pub struct Call {
@@ -18,7 +18,7 @@ pub struct Call {
 #[wasm_bindgen]
 impl Call {
     #[wasm_bindgen(js_name = nextStep)]
-    pub fn next_step(&mut self) -> JsValue {
+    pub fn next_step(&mut self) -> Held {
         output::step(&self.core.next(self.clock.now()))
     }
 

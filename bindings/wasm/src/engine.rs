@@ -7,7 +7,7 @@ use wasm_bindgen::prelude::{JsValue, wasm_bindgen};
 
 use crate::call::Call;
 use crate::host::{Clock, Headers};
-use crate::output;
+use crate::output::{self, Held};
 
 #[wasm_bindgen]
 pub struct Engine {
@@ -53,11 +53,11 @@ impl Engine {
         Ok(Call::new(call, self.clock.clone()))
     }
 
-    pub fn status(&self) -> JsValue {
+    pub fn status(&self) -> Held {
         output::status(&self.core.status(self.clock.now()))
     }
 
-    pub fn explain(&self, method: &str, url: &str, options: &str) -> Result<JsValue, JsValue> {
+    pub fn explain(&self, method: &str, url: &str, options: &str) -> Result<Held, JsValue> {
         let explained = call_options(options)
             .and_then(|options| self.core.explain(method, url, &options, self.clock.now()));
         Ok(output::explanation(&explained.map_err(output::mistake)?))
@@ -70,7 +70,7 @@ impl Engine {
 
     /// A fetch to make, or the milliseconds to wait.
     #[wasm_bindgen(js_name = nextFetch)]
-    pub fn next_fetch(&self) -> JsValue {
+    pub fn next_fetch(&self) -> Held {
         match self.core.next_fetch(self.clock.now()) {
             FetchStep::Fetch(fetch) => output::fetch(&fetch),
             FetchStep::Wait(ms) => output::value(&ms),
@@ -78,18 +78,18 @@ impl Engine {
     }
 
     #[wasm_bindgen(js_name = redirectRefusal)]
-    pub fn redirect_refusal(&self, url: &str, nth: usize) -> JsValue {
+    pub fn redirect_refusal(&self, url: &str, nth: usize) -> Held {
         output::value(&self.core.redirect_refusal(url, nth))
     }
 
     /// Like the others that may cause an event, it returns the event or `null`.
-    pub fn fetched(&self, status: u16, headers: &Headers, body: &[u8]) -> JsValue {
+    pub fn fetched(&self, status: u16, headers: &Headers, body: &[u8]) -> Held {
         let headers = |name: &str| headers.get(name);
         output::event(self.core.fetched(&Answer::new(status, &headers, body), self.clock.now()))
     }
 
     #[wasm_bindgen(js_name = fetchFailed)]
-    pub fn fetch_failed(&self, cause: String) -> JsValue {
+    pub fn fetch_failed(&self, cause: String) -> Held {
         output::event(self.core.fetch_failed(cause, self.clock.now()))
     }
 
@@ -109,11 +109,11 @@ impl Engine {
     }
 
     /// An object whose keys are the records' names.
-    pub fn records(&self) -> JsValue {
+    pub fn records(&self) -> Held {
         names(&self.core.records())
     }
 
-    pub fn restore(&self, name: &str, stored: &str) -> JsValue {
+    pub fn restore(&self, name: &str, stored: &str) -> Held {
         output::event(
             self.record(name)
                 .and_then(|record| self.core.restore(&record, stored.as_bytes(), self.clock.now())),
@@ -122,16 +122,16 @@ impl Engine {
 
     /// `null` while everything is stored.
     #[wasm_bindgen(js_name = storeDueIn)]
-    pub fn store_due_in(&self) -> JsValue {
+    pub fn store_due_in(&self) -> Held {
         output::value(&self.core.store_due_in(self.clock.now()))
     }
 
     #[wasm_bindgen(js_name = takeUnsaved)]
-    pub fn take_unsaved(&self) -> JsValue {
+    pub fn take_unsaved(&self) -> Held {
         names(&self.core.take_unsaved(self.clock.now()))
     }
 
-    pub fn merge(&self, name: &str, stored: &str) -> JsValue {
+    pub fn merge(&self, name: &str, stored: &str) -> Held {
         let merged = self
             .record(name)
             .and_then(|record| self.core.merge(&record, stored.as_bytes(), self.clock.now()));
@@ -139,7 +139,7 @@ impl Engine {
     }
 
     #[wasm_bindgen(js_name = storageFailed)]
-    pub fn storage_failed(&self, name: &str, cause: &str) -> JsValue {
+    pub fn storage_failed(&self, name: &str, cause: &str) -> Held {
         output::event(
             self.record(name).map(|record| self.core.storage_failed(&record, &cause, self.clock.now())),
         )
@@ -158,7 +158,7 @@ pub fn call_options(json: &str) -> Result<CallOptions, SetupError> {
     if json.is_empty() { Ok(CallOptions::new()) } else { CallOptions::from_json(json) }
 }
 
-fn names(records: &[Record]) -> JsValue {
+fn names(records: &[Record]) -> Held {
     let mut names = Object::default();
     records.iter().for_each(|record| names.add(record.name(), &true));
     output::value(&names)
@@ -169,6 +169,11 @@ pub fn wants_more_of_error_body(status: u16, body: &[u8]) -> bool {
     engine::wants_more_of_error_body(status, body)
 }
 
+#[wasm_bindgen(js_name = isFollowed)]
+pub fn is_followed(status: u16) -> bool {
+    engine::redirect::is_followed(status)
+}
+
 #[wasm_bindgen(js_name = mayHideBody)]
 pub fn may_hide_body(method: &str) -> bool {
     engine::may_hide_body(method)
@@ -176,11 +181,11 @@ pub fn may_hide_body(method: &str) -> bool {
 
 /// The milliseconds that an `x-teto` header allows, or `null`.
 #[wasm_bindgen(js_name = announcedMs)]
-pub fn announced_ms(x_teto: &str) -> JsValue {
+pub fn announced_ms(x_teto: &str) -> Held {
     output::value(&Deadline::announced(x_teto, Now { steady_ms: 0, unix_ms: 0 }).map(Deadline::steady_ms))
 }
 
 #[wasm_bindgen]
-pub fn limits() -> JsValue {
+pub fn limits() -> Held {
     output::limits()
 }

@@ -9,7 +9,7 @@ use wasm_bindgen::prelude::{JsValue, wasm_bindgen};
 
 use crate::engine::{Engine, call_options};
 use crate::host::Clock;
-use crate::output::{self, call_info, millis, with_fields};
+use crate::output::{self, Held, call_info, millis, with_fields};
 
 #[wasm_bindgen]
 pub struct Outbox {
@@ -26,13 +26,7 @@ impl Outbox {
 
     /// `request` has a line each for the method, the URL, a header's name, its value, and so on. Gives what to
     /// store, or `full` with the reason.
-    pub fn admit(
-        &mut self,
-        names: &str,
-        request: &str,
-        options: &str,
-        body: &[u8],
-    ) -> Result<JsValue, JsValue> {
+    pub fn admit(&mut self, names: &str, request: &str, options: &str, body: &[u8]) -> Result<Held, JsValue> {
         let options = call_options(options).map_err(output::mistake)?;
         let mut lines = request.as_bytes().split(|&byte| byte == b'\n');
         let mut line = || lines.next().map(|line| str::from_utf8(line).unwrap_or_default().to_owned());
@@ -48,20 +42,32 @@ impl Outbox {
                 ("id", &item.queued.id),
                 ("key", &item.queued.key),
             ])),
-            Err(OutboxError::Invalid(mistake)) => Err(output::mistake(mistake)),
-            Err(OutboxError::Full(why)) => Ok(with_fields(&[("full", &why)])),
-            Err(_) => Err(JsValue::NULL),
+            Err(error) => refusal(error),
         }
     }
 
+    /// Gives `full` with the reason, if even an empty outbox would refuse a body of so many bytes.
+    #[wasm_bindgen(js_name = checkSize)]
+    pub fn check_size(
+        engine: &Engine,
+        method: &str,
+        url: &str,
+        options: &str,
+        bytes: f64,
+    ) -> Result<Held, JsValue> {
+        let write = (method, url, &call_options(options).map_err(output::mistake)?);
+        let room = engine.core.room_for_body(write, bytes as u64, engine.clock.now());
+        room.map_or_else(refusal, |_| Ok(with_fields(&[])))
+    }
+
     /// The rename to make, or `null`.
-    pub fn requeue(&mut self, names: &str, id: &str) -> JsValue {
+    pub fn requeue(&mut self, names: &str, id: &str) -> Held {
         let rename = self.core.requeue(Listing(names), id, self.clock.now());
-        rename.map_or(JsValue::NULL, |(from, to)| with_fields(&[("name", &from), ("to", &to)]))
+        rename.map_or_else(output::null, |(from, to)| with_fields(&[("name", &from), ("to", &to)]))
     }
 
     /// The name to remove, or `null`.
-    pub fn discard(&mut self, names: &str, id: &str) -> JsValue {
+    pub fn discard(&mut self, names: &str, id: &str) -> Held {
         output::value(&self.core.discard(Listing(names), id, self.clock.now()))
     }
 
@@ -75,7 +81,7 @@ impl Outbox {
 
     /// The next step, with the last one's event and the last flush to end. `text` is a listing or a failure's cause.
     #[wasm_bindgen(js_name = nextStep)]
-    pub fn next_step(&mut self, report: &str, text: &str, stored: &[u8]) -> JsValue {
+    pub fn next_step(&mut self, report: &str, text: &str, stored: &[u8]) -> Held {
         let report = match report {
             "done" => Report::Done,
             "listed" => Report::Listed(Listing(text)),
@@ -90,7 +96,7 @@ impl Outbox {
         output::value(&step)
     }
 
-    pub fn status(names: &str) -> JsValue {
+    pub fn status(names: &str) -> Held {
         let held = Listing(names).status();
         with_fields(&[
             ("pending", &held.pending),
@@ -100,12 +106,12 @@ impl Outbox {
     }
 
     /// Those of the dead letters, or else of the items that wait, in queue order.
-    pub fn names(names: &str, dead: bool) -> JsValue {
+    pub fn names(names: &str, dead: bool) -> Held {
         output::value(&Listing(names).names(dead))
     }
 
-    pub fn describe(name: &str, stored: &[u8]) -> JsValue {
-        let Some(item) = outbox::describe(name, stored) else { return JsValue::NULL };
+    pub fn describe(name: &str, stored: &[u8]) -> Held {
+        let Some(item) = outbox::describe(name, stored) else { return output::null() };
         with_fields(&[
             ("id", &item.id),
             ("key", &item.key),
@@ -119,6 +125,14 @@ impl Outbox {
             ("status", &item.status.map(u64::from)),
             ("deadReason", &item.dead_reason.map(DeadReason::as_str)),
         ])
+    }
+}
+
+fn refusal(error: OutboxError) -> Result<Held, JsValue> {
+    match error {
+        OutboxError::Invalid(mistake) => Err(output::mistake(mistake)),
+        OutboxError::Full(why) => Ok(with_fields(&[("full", &why)])),
+        _ => Err(JsValue::NULL),
     }
 }
 

@@ -6,16 +6,31 @@ use teto::engine::{self, Fetch, Step};
 use teto::json::{self, Json, Object, object};
 use teto::{CallInfo, Event, Explanation, FailureKind, Outcome, SetupError, Status};
 use wasm_bindgen::JsValue;
+use wasm_bindgen::convert::IntoWasmAbi;
 
 use crate::host;
 
+/// A value's place in the module's table, from which the package takes it.
+///
+/// No export returns the value itself. Node 20's V8 inlines such a call, and then aborts the whole process if the
+/// caller is deoptimized before it returns.
+pub type Held = u32;
+
 #[inline(never)]
-pub fn value(value: &dyn Json) -> JsValue {
+fn parsed(value: &dyn Json) -> JsValue {
     host::parse(&json::text(value))
 }
 
+pub fn value(value: &dyn Json) -> Held {
+    parsed(value).into_abi()
+}
+
+pub fn null() -> Held {
+    JsValue::NULL.into_abi()
+}
+
 #[inline(never)]
-pub fn with_fields(fields: &[(&str, &dyn Json)]) -> JsValue {
+pub fn with_fields(fields: &[(&str, &dyn Json)]) -> Held {
     value(&object(fields))
 }
 
@@ -25,7 +40,7 @@ fn texts(pairs: &[(&str, String)]) -> Object {
     texts
 }
 
-pub fn step(step: &Step) -> JsValue {
+pub fn step(step: &Step) -> Held {
     match step {
         Step::Send(attempt) => with_fields(&[
             ("do", &"send"),
@@ -56,8 +71,8 @@ fn outcome(outcome: &Outcome) -> Object {
 }
 
 #[inline(never)]
-pub fn event(event: Option<Event>) -> JsValue {
-    event.as_ref().map_or(JsValue::NULL, described)
+pub fn event(event: Option<Event>) -> Held {
+    event.as_ref().map_or(JsValue::NULL, described).into_abi()
 }
 
 #[inline(never)]
@@ -88,7 +103,7 @@ pub fn described(event: &Event) -> JsValue {
     };
     fields.add("type", &kind);
     fields.add("message", &format!("{event}"));
-    value(&fields)
+    parsed(&fields)
 }
 
 pub fn call_info(call: &CallInfo) -> Object {
@@ -100,7 +115,7 @@ pub fn call_info(call: &CallInfo) -> Object {
     ])
 }
 
-pub fn status(status: &Status) -> JsValue {
+pub fn status(status: &Status) -> Held {
     let mut throttles = Vec::new();
     for throttle in &status.throttles {
         let (limits, remaining_ms) = (texts(&throttle.limits), millis(throttle.remaining));
@@ -124,7 +139,7 @@ pub fn status(status: &Status) -> JsValue {
     ])
 }
 
-pub fn explanation(explanation: &Explanation) -> JsValue {
+pub fn explanation(explanation: &Explanation) -> Held {
     let mut settings = Object::default();
     for setting in &explanation.settings {
         let source = format!("{}", setting.source);
@@ -133,7 +148,7 @@ pub fn explanation(explanation: &Explanation) -> JsValue {
     with_fields(&[("revision", &explanation.revision), ("settings", &settings)])
 }
 
-pub fn fetch(fetch: &Fetch) -> JsValue {
+pub fn fetch(fetch: &Fetch) -> Held {
     with_fields(&[
         ("url", &fetch.url),
         ("etag", &fetch.etag),
@@ -144,13 +159,14 @@ pub fn fetch(fetch: &Fetch) -> JsValue {
 
 #[inline(never)]
 pub fn mistake(error: SetupError) -> JsValue {
-    value(&format!("{error}"))
+    parsed(&format!("{error}"))
 }
 
-pub fn limits() -> JsValue {
+pub fn limits() -> Held {
     with_fields(&[
         ("peekBytes", &(engine::PEEK_BYTES as u64)),
         ("maxBodyBytes", &(engine::MAX_BODY_BYTES as u64)),
+        ("keptBytes", &(engine::bodies::KEPT_BYTES as u64)),
         ("maxRecordBytes", &engine::MAX_RECORD_BYTES),
         ("maxItemBytes", &engine::outbox::MAX_ITEM_BYTES),
     ])

@@ -85,7 +85,7 @@ export async function open(
 
   const outbox: Outbox = {
     async enqueue(input, init) {
-      const write = writeOf(link, engine, input, init);
+      const write = writeOf(link, plan, input, init);
       return ask(() => store(write));
     },
     async flush(options) {

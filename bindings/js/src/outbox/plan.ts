@@ -27,15 +27,19 @@ export function planFor({ bytes, text, taken, unwrap, finalizers }: Link, wasm: 
   return {
     admit: (names: string, request: string, options: string, body: Uint8Array): Admitted =>
       taken(unwrap(wasm.outbox_admit(outbox.at, ...text(names), ...text(request), ...text(options), ...bytes(body)))),
+    checkSize: (method: string, url: string, options: string, size: number): { full?: string } =>
+      taken(unwrap(wasm.outbox_checkSize(engine.at, ...text(method), ...text(url), ...text(options), size))),
     requeue: (names: string, id: string): { name: string; to: string } | null =>
-      wasm.outbox_requeue(outbox.at, ...text(names), ...text(id)),
-    discard: (names: string, id: string): string | null => wasm.outbox_discard(outbox.at, ...text(names), ...text(id)),
+      taken(wasm.outbox_requeue(outbox.at, ...text(names), ...text(id))),
+    discard: (names: string, id: string): string | null =>
+      taken(wasm.outbox_discard(outbox.at, ...text(names), ...text(id))),
     reconnected: (): void => wasm.outbox_reconnected(outbox.at),
     flush: (): number => wasm.outbox_flush(outbox.at),
     nextStep: (report: string, detail: string, stored: Uint8Array): Step =>
-      wasm.outbox_nextStep(outbox.at, ...text(report), ...text(detail), ...bytes(stored)),
-    status: (names: string): OutboxStatus => wasm.outbox_status(...text(names)),
-    names: (names: string, dead: boolean): string[] => wasm.outbox_names(...text(names), +dead),
-    describe: (name: string, stored: Uint8Array): Described => wasm.outbox_describe(...text(name), ...bytes(stored)),
+      taken(wasm.outbox_nextStep(outbox.at, ...text(report), ...text(detail), ...bytes(stored))),
+    status: (names: string): OutboxStatus => taken(wasm.outbox_status(...text(names))),
+    names: (names: string, dead: boolean): string[] => taken(wasm.outbox_names(...text(names), +dead)),
+    describe: (name: string, stored: Uint8Array): Described =>
+      taken(wasm.outbox_describe(...text(name), ...bytes(stored))),
   };
 }

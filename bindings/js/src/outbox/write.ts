@@ -2,7 +2,7 @@
 
 import type { Link } from "../link.js";
 import type { TetoInit } from "../types.js";
-import type { Engine } from "../wasm/engine.js";
+import type { Plan } from "./plan.js";
 import { full } from "./refusals.js";
 
 export interface Write {
@@ -13,23 +13,27 @@ export interface Write {
 }
 
 /** Like `fetch`, it is deaf to later changes in its arguments. */
-export function writeOf(link: Link, engine: Engine, input: RequestInfo | URL, init: TetoInit | undefined): Write {
+export function writeOf(link: Link, plan: Plan, input: RequestInfo | URL, init: TetoInit | undefined): Write {
   const { request, body } = new link.Outgoing(input, init);
   const { method, url, headers, credentials } = request;
   if (body === undefined) throw new TypeError("`body` is a stream, which cannot be stored: give its bytes");
   if (init?.teto?.fallback) throw new TypeError("`fallback` does not apply to a queued write");
   if (credentials !== "same-origin") throw new TypeError("`credentials` is not stored: set it in the signing hook");
   const options = link.forEngine(init?.teto);
-  const { settings } = link.withJson(options, (json) => engine.explain(method, url, json));
-  const most = Number(settings["outbox.max_bytes"]?.value);
+  const checkSize = (size: number): void => {
+    const refusal = link.withJson(options, (json) => plan.checkSize(method, url, json, size));
+    if (refusal.full) throw full(refusal.full);
+  };
+  // A mistake in the URL or the options is found before the body is read.
+  checkSize(0);
 
   return {
     request: [method, url, ...[...headers].flat()].join("\n"),
     options,
     async readBody() {
       const blob = new Blob([(await body) ?? ""]);
-      // The engine would refuse it too, but only once it is in the module's memory, which never shrinks.
-      if (blob.size > most) throw full(`\`outbox.max_bytes\` is ${most}, and the body alone has ${blob.size}`);
+      // `admit` would refuse it too, but only once it is in the module's memory, which never shrinks.
+      checkSize(blob.size);
       return new Uint8Array(await blob.arrayBuffer());
     },
   };

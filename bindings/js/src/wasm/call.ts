@@ -2,7 +2,7 @@
 
 import type { Alarm } from "../time.js";
 import type { Attempt, Outcome, TetoEvent } from "../types.js";
-import { bytes, text, wasm } from "./abi.js";
+import { bytes, taken, text, wasm } from "./abi.js";
 
 export type Step =
   | ({ do: "send"; headers: Record<string, string> } & Attempt)
@@ -22,7 +22,7 @@ export class Call {
   }
 
   nextStep(): Step {
-    return wasm.call_nextStep(this.#at);
+    return taken(wasm.call_nextStep(this.#at));
   }
 
   takeNews(sleepers: Alarm, events: TetoEvent[], listens: boolean): void {

@@ -35,7 +35,7 @@ export class Engine {
   }
 
   status(): Status {
-    return wasm.engine_status(this.at);
+    return taken(wasm.engine_status(this.at));
   }
 
   explain(method: string, url: string, options: string): Explanation {
@@ -47,19 +47,19 @@ export class Engine {
   }
 
   nextFetch(): Fetch | number {
-    return wasm.engine_nextFetch(this.at);
+    return taken(wasm.engine_nextFetch(this.at));
   }
 
   redirectRefusal(url: string, nth: number): string | null {
-    return wasm.engine_redirectRefusal(this.at, ...text(url ?? ""), nth);
+    return taken(wasm.engine_redirectRefusal(this.at, ...text(url ?? ""), nth));
   }
 
   fetched(status: number, headers: Headers, body: Uint8Array): TetoEvent | null {
-    return wasm.engine_fetched(this.at, status, headers, ...bytes(body));
+    return taken(wasm.engine_fetched(this.at, status, headers, ...bytes(body)));
   }
 
   fetchFailed(cause: string): TetoEvent | null {
-    return wasm.engine_fetchFailed(this.at, ...text(cause));
+    return taken(wasm.engine_fetchFailed(this.at, ...text(cause)));
   }
 
   /** Asks for a fetch, and awaits `pause` until that has ended. Gives false if there is no config URL. */
@@ -79,32 +79,36 @@ export class Engine {
   }
 
   records(): string[] {
-    return Object.keys(wasm.engine_records(this.at));
+    return Object.keys(taken<object>(wasm.engine_records(this.at)));
   }
 
   restore(name: string, stored: string): TetoEvent | null {
-    return wasm.engine_restore(this.at, ...text(name), ...text(stored));
+    return taken(wasm.engine_restore(this.at, ...text(name), ...text(stored)));
   }
 
   storeDueIn(): number | null {
-    return wasm.engine_storeDueIn(this.at);
+    return taken(wasm.engine_storeDueIn(this.at));
   }
 
   takeUnsaved(): string[] {
-    return Object.keys(wasm.engine_takeUnsaved(this.at));
+    return Object.keys(taken<object>(wasm.engine_takeUnsaved(this.at)));
   }
 
   merge(name: string, stored: string): string | null {
-    return wasm.engine_merge(this.at, ...text(name), ...text(stored));
+    return taken(wasm.engine_merge(this.at, ...text(name), ...text(stored)));
   }
 
   storageFailed(name: string, cause: string): TetoEvent | null {
-    return wasm.engine_storageFailed(this.at, ...text(name), ...text(cause));
+    return taken(wasm.engine_storageFailed(this.at, ...text(name), ...text(cause)));
   }
 }
 
 export function wantsMoreOfErrorBody(status: number, body: Uint8Array): boolean {
   return !!wasm.wantsMoreOfErrorBody(status, ...bytes(body));
+}
+
+export function isFollowed(status: number): boolean {
+  return !!wasm.isFollowed(status);
 }
 
 /** False if the engine is not loaded. */
@@ -114,5 +118,5 @@ export function mayHideBody(method: string): boolean {
 
 /** Null also if the engine is not loaded. */
 export function announcedMs(xTeto: string): number | null {
-  return wasm ? wasm.announcedMs(...text(xTeto)) : null;
+  return wasm ? taken(wasm.announcedMs(...text(xTeto))) : null;
 }

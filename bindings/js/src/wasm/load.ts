@@ -2,10 +2,16 @@
 
 import type { Platform } from "../platform.js";
 import type { Options } from "../types.js";
-import { instantiate, wasm } from "./abi.js";
+import { instantiate, taken, wasm } from "./abi.js";
 
 /** The engine's own bounds. Until it is loaded nothing is read, so there are none. */
-export let bounds = { peekBytes: 0, maxBodyBytes: Number.POSITIVE_INFINITY, maxRecordBytes: 0, maxItemBytes: 0 };
+export let bounds = {
+  peekBytes: 0,
+  keptBytes: 0,
+  maxBodyBytes: Number.POSITIVE_INFINITY,
+  maxRecordBytes: 0,
+  maxItemBytes: 0,
+};
 
 let loading: Promise<void> | undefined;
 
@@ -13,7 +19,7 @@ let loading: Promise<void> | undefined;
 export function load(platform: Platform, source: Options["wasm"]): Promise<void> {
   loading ??= (async () => {
     await instantiate(await compile(platform, source));
-    bounds = wasm.limits();
+    bounds = taken(wasm.limits());
   })().catch((error: unknown) => {
     loading = undefined;
     throw error;

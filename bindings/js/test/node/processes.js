@@ -11,9 +11,9 @@ const SHOP = { app: "shop", version: "1", policy: { baseDelayMs: 1 } };
 /** Shorter than a config fetch may take, so that a process which waits for one fails. */
 const TIMEOUT_MS = 9000;
 
-async function script(code, entry = "node.js") {
+async function script(code, entry = "node.js", flags = []) {
   const source = `import { createTeto, Deadline, outcomeOf } from "${new URL(`../../dist/${entry}`, import.meta.url)}"; ${code}`;
-  const words = ["--input-type=module", "--eval", source];
+  const words = [...flags, "--input-type=module", "--eval", source];
   const { stdout, stderr } = await promisify(execFile)(process.execPath, words, { timeout: TIMEOUT_MS });
   same(stderr, "");
   return stdout.trim();
@@ -39,6 +39,20 @@ export default {
       `console.log((await teto.fetch("${(await serve([{}])).url}")).status)`,
     ];
     same(await script(steps.join(";")), "200");
+  },
+
+  async "a hot caller that is deoptimized inside the engine does not abort the process"() {
+    const steps = [
+      `const teto = await createTeto(${JSON.stringify(SHOP)})`,
+      "const [ask, { now }] = [() => teto.status(), Date]",
+      // The engine reads the clock while it answers.
+      "let meanwhile = () => {}; Date.now = () => (meanwhile(), now())",
+      "%PrepareFunctionForOptimization(ask); for (let i = 0; i < 100; i++) ask()",
+      "%OptimizeFunctionOnNextCall(ask); ask()",
+      "meanwhile = () => %DeoptimizeFunction(ask)",
+      "console.log(ask().pools)",
+    ];
+    same(await script(steps.join(";"), "node.js", ["--allow-natives-syntax"]), "[]");
   },
 
   "a client that is never closed keeps no process alive": inFolder(async ({ serve, stateDir }) => {

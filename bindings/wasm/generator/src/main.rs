@@ -3,7 +3,8 @@ mod split;
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
+use walrus::{ExportItem, Module, ValType};
 use wasm_bindgen_cli_support::Bindgen;
 
 fn main() -> Result<()> {
@@ -27,5 +28,20 @@ fn bind(module: &str, folder: &Path) -> Result<()> {
         .typescript(true)
         .omit_default_module_path(true)
         .generate(folder)?;
+    check_results(&Module::from_file(folder.join("engine_bg.wasm"))?)
+}
+
+/// `Held`, in the module's `output.rs`, has the reason.
+fn check_results(module: &Module) -> Result<()> {
+    for export in module.exports.iter() {
+        let ExportItem::Function(id) = export.item else { continue };
+        let results = module.types.results(module.funcs.get(id).ty());
+        let is_reference = matches!(results, [ValType::Ref(_)]);
+        ensure!(
+            !is_reference,
+            "`{}` returns a JavaScript value, which can crash Node: use `Held`",
+            export.name
+        );
+    }
     Ok(())
 }
