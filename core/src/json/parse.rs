@@ -227,8 +227,13 @@ impl<'a> Parser<'a> {
             power += sign * exponent.min(u32::MAX.into()) as i64;
         }
         // Exact for up to 15 digits and a power within 22, and off by a few last bits beyond.
-        let scale = (0..power.abs().min(309)).fold(1.0, |scale, _| f64::min(scale * 10.0, f64::MAX));
-        let size = if power < 0 { digits as f64 / scale } else { f64::min(digits as f64 * scale, f64::MAX) };
+        let (mut size, mut left) = (digits as f64, power.abs());
+        // In two steps, since no float is a power of ten above 308.
+        for _ in 0..2 {
+            let scale = (0..left.min(308)).fold(1.0, |scale, _| scale * 10.0);
+            size = if power < 0 { size / scale } else { f64::min(size * scale, f64::MAX) };
+            left -= 308;
+        }
         Ok(Value::Number(if negative { -size } else { size }, (power == 0 && !negative).then_some(digits)))
     }
 }

@@ -14,7 +14,7 @@ fn same(ours: &Value, theirs: &serde_json::Value) -> bool {
         (Value::Bool(ours), Theirs::Bool(theirs)) => ours == theirs,
         (Value::Text(ours), Theirs::String(theirs)) => ours == theirs,
         (Value::Number(ours, exact), Theirs::Number(theirs)) => {
-            (ours - theirs.as_f64().unwrap()).abs() <= ours.abs() * 1e-14 + 1e-280
+            (ours - theirs.as_f64().unwrap()).abs() <= ours.abs() * 1e-14 + 1e-322
                 && theirs.as_u64().is_none_or(|whole| *exact == Some(whole))
         }
         (Value::List(ours), Theirs::Array(theirs)) => {
@@ -71,7 +71,8 @@ fn what_cannot_be_held_becomes_the_nearest_that_can() {
         [number("1e999"), number("-1e99999999999999999999"), number("0e999")],
         [f64::MAX, f64::MIN, 0.0]
     );
-    assert!(number("1e-999") < 1e-300);
+    assert_eq!([number("1e-999"), number("-9e-670703")], [0.0, 0.0]);
+    assert!((number("12345678901234567890e-330") / 1.234_567_890_123e-311 - 1.0).abs() < 1e-9);
     assert_eq!(parse(b"\"\\ud800\\u0041 n\xe3o\"").unwrap().as_str(), Some("\u{fffd}A n\u{fffd}o"));
 }
 

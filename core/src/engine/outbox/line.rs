@@ -1,7 +1,7 @@
 //! One pool's items, which go in order, and when the first of them may go.
 
 use super::label::Label;
-use super::verdict::Verdict;
+use super::verdict::{MAX_HOLD_MS, Verdict};
 use crate::engine::backoff::part;
 use crate::engine::resolve::{Effective, resolve};
 use crate::engine::{Engine, Now, Shared};
@@ -105,7 +105,7 @@ impl Line {
         }
         (self.head, self.known) = (Some(head), Some(head));
         if head.hold_ms > 0 {
-            self.hold_until = self.hold_until.max(self.after_try(head.hold_ms));
+            self.hold_until = self.hold_until.max(self.after_try(head.hint_ms()));
         }
     }
 
@@ -224,11 +224,16 @@ impl Label {
         self.deliveries > 0 || self.hold_ms > 0
     }
 
+    /// A damaged name may hold any number.
+    fn hint_ms(&self) -> u64 {
+        self.hold_ms.min(MAX_HOLD_MS)
+    }
+
     /// The wait after its last try. It comes from the label alone, so a restart does not shorten it.
     fn backoff_ms(&self, policy: &Effective) -> u64 {
         let (delay_ms, roll) = (policy.whole(Field::OutboxRetryDelay), self.roll(self.deliveries));
         if self.hold_ms > 0 || self.deliveries == 0 {
-            return a_little_after(self.hold_ms, roll);
+            return a_little_after(self.hint_ms(), roll);
         }
         let most_ms =
             delay_ms.saturating_mul(1 << (2 * (self.deliveries - 1).min(16))).min(delay_ms.max(HOUR));

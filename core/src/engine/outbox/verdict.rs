@@ -4,7 +4,7 @@ use crate::time::{DAY, millis};
 use crate::{FailureKind, Outcome, StopReason};
 
 /// One absurd hint must not close a pool's line for good.
-const MAX_HOLD_MS: u64 = DAY;
+pub(super) const MAX_HOLD_MS: u64 = DAY;
 
 /// Only the first three use up a delivery.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -159,6 +159,21 @@ fn a_hint_outlasts_a_restart_a_flush_and_a_clock_that_jumps() {
 }
 
 #[test]
+fn a_damaged_name_holds_its_line_for_no_longer_than_any_hint() {
+    let mut device = Device::new(json!({}));
+    device.play([status(503).header("retry-after", 600), status(200)]);
+    device.enqueue("a b");
+    device.run(MINUTE);
+    let (name, stored) = device.storage.pop_first().unwrap();
+    let ten_minutes = format!("-{:x}-", 10 * MINUTE);
+    assert!(name.contains(&ten_minutes), "{name}");
+    device.storage.insert(name.replace(&ten_minutes, "-11111111111110-"), stored);
+    device.restart();
+    device.run(2 * DAY);
+    assert_eq!(device.bodies(), "a a b");
+}
+
+#[test]
 fn restarting_does_not_hurry_an_item_that_has_failed() {
     let mut device = Device::new(json!({}));
     device.play([status(500)]);
