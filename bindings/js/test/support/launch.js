@@ -11,6 +11,8 @@ export const isFirefox = (program) => /firefox/i.test(basename(program));
 
 export function launch(program, userDataDir, chromiumOptions) {
   const quiet = ["--disable-gpu", "--disable-quic", "--disable-component-update", "--no-proxy-server"];
+  // Three minutes in, Chromium would start a process to rate the machine, which a soak takes for a leak.
+  quiet.push("--enable-features=LogOnDeviceMetricsOnStartup:on_device_startup_metric_delay/1000h");
   // Chromium refuses to sandbox itself as root.
   const args = [...quiet, ...(process.getuid?.() === 0 ? ["--no-sandbox"] : [])];
   return puppeteer.launch({
