@@ -63,9 +63,7 @@ export class Exchange<T> {
     const { signal } = this.#controller;
     let { request, target, body = null } = outgoing;
     if (body instanceof Promise) body = await body;
-    const headers = new Headers(request.headers);
-    for (const [name, value] of Object.entries(planned.headers)) headers.set(name, value);
-    let init = outgoing.init(request, headers, body, signal);
+    let init = outgoing.init(request, outgoing.stamped(planned.headers), body, signal);
     if (sign) {
       const stamped = new Request(target, init);
       target = (await sign(stamped, planned)) ?? stamped;

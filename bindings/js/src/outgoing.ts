@@ -42,8 +42,16 @@ export class Outgoing {
     }
   }
 
+  /** The call's headers, with these in place of any of the same name. */
+  stamped(stamps: Record<string, string>): HeadersInit {
+    const headers = Object.entries(stamps);
+    headers.unshift(...[...this.request.headers].filter(([name]) => headers.every(([stamp]) => stamp !== name)));
+    // Only Node's own `fetch` sees a sketch's, and it would copy a `Headers` once more.
+    return typeof this.target === "string" ? headers : new Headers(headers);
+  }
+
   /** Options that `request` does not carry, such as a framework's own, are passed on. */
-  init(from: Sketch, headers: Headers, body: BodyInit | null, signal: AbortSignal): RequestInit {
+  init(from: Sketch, headers: HeadersInit, body: BodyInit | null, signal: AbortSignal): RequestInit {
     // Any option at all would put the referrer and its policy back to their defaults.
     const { method, referrerPolicy } = from;
     // Node would parse the default as a URL.

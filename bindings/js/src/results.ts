@@ -2,15 +2,19 @@
 
 import type { FailureKind, Outcome } from "./types.js";
 
+/** A response holds its own, since an entry in a weak map for every call keeps the collector busy. */
+const OUTCOME = Symbol();
 const outcomes = new WeakMap<object, Outcome>();
 
 /** How the call ended that gave this response, reply or error. Undefined if it did not come from Teto. */
 export function outcomeOf(result: unknown): Outcome | undefined {
-  return outcomes.get(result as object);
+  return outcomes.get(result as object) ?? Object(result)[OUTCOME];
 }
 
 export function withOutcome<T>(result: T, outcome: Outcome): T {
-  if (Object(result) === result) outcomes.set(result as object, outcome);
+  const isHeld =
+    result instanceof Response && Reflect.defineProperty(result, OUTCOME, { value: outcome, configurable: true });
+  if (!isHeld && Object(result) === result) outcomes.set(result as object, outcome);
   return result;
 }
 

@@ -2,7 +2,7 @@
 
 use sha2::{Digest, Sha512};
 use teto::engine::{self, Answer, Identity, Report, Request};
-use teto::{FailureKind, Verdict};
+use teto::{FailureKind, StopReason, Verdict};
 use wasm_bindgen::prelude::wasm_bindgen;
 
 use crate::host::{Clock, Events, Headers, Sleepers};
@@ -51,6 +51,9 @@ impl Call {
     }
 
     /// `status` is absent if no headers arrived, and `failure` is empty if the whole response did.
+    ///
+    /// A number above 0 spares the package the last step: the call has stopped as `success` after so many attempts,
+    /// with this status and no hint.
     #[expect(clippy::too_many_arguments, reason = "an object would cost a crossing for each field")]
     pub fn report(
         &mut self,
@@ -61,7 +64,7 @@ impl Call {
         never_left: bool,
         redirected: bool,
         retry: Option<bool>,
-    ) {
+    ) -> u32 {
         let headers = |name: &str| headers.get(name);
         let mut report = Report::failed(FailureKind::Network);
         report.answer = status.map(|status| Answer::new(status, &headers, body));
@@ -70,6 +73,7 @@ impl Call {
         report.redirected = redirected;
         report.verdict = retry.map(|retry| if retry { Verdict::Retry } else { Verdict::Stop });
         self.core.report(&report, self.clock.now());
+        self.core.outcome().filter(|it| it.stop == StopReason::Success).map_or(0, |it| it.attempts)
     }
 
     /// The next step is then to stop.

@@ -16,13 +16,14 @@ const NONE = 0xffffff;
 /** It must be freed, and is not to be used afterwards. */
 export class Call {
   readonly #at: number;
+  #success: Step | undefined;
 
   constructor(at: number) {
     this.#at = at;
   }
 
   nextStep(): Step {
-    return taken(wasm.call_nextStep(this.#at));
+    return this.#success ?? taken(wasm.call_nextStep(this.#at));
   }
 
   takeNews(sleepers: Alarm, events: TetoEvent[], listens: boolean): void {
@@ -47,7 +48,11 @@ export class Call {
     retry: boolean | undefined,
   ): void {
     const flags = [+neverLeft, +redirected, +(retry ?? NONE)] as const;
-    wasm.call_report(this.#at, status ?? NONE, headers, ...bytes(body), ...text(failure), ...flags);
+    const attempts = wasm.call_report(this.#at, status ?? NONE, headers, ...bytes(body), ...text(failure), ...flags);
+    if (!attempts) return;
+    const rest = { failure: null, retryAfterMs: null, mayHaveBeenProcessed: true };
+    const outcome: Outcome = { stop: "success", attempts, status: status ?? null, ...rest };
+    this.#success = { do: "stop", outcome, wantsFallback: false };
   }
 
   cancel(): void {

@@ -112,6 +112,15 @@ export default {
     await eventually(async () => (await api.seen()).dropped);
   },
 
+  async "a response that is given again, or is frozen, has the outcome of its last call"(kit) {
+    const [teto, api, cached] = [await kit.client(), await kit.serve([{ status: 503 }]), new Response()];
+    for (const maxAttempts of [1, 2, 3]) {
+      if (maxAttempts === 3) Object.freeze(cached);
+      await teto.fetch(api.url, { teto: { maxAttempts, fallback: () => cached } });
+      same(kit.outcomeOf(cached).attempts, maxAttempts);
+    }
+  },
+
   async "a fallback may decline or throw"({ client, serve, ended, outcomeOf }) {
     const [teto, api, bug] = [await client(), await serve([{ status: 503, body: "full" }]), new Error("bug")];
     const stands = await teto.fetch(api.url, { teto: { fallback: () => sleep(20) } });
