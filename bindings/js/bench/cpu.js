@@ -10,9 +10,7 @@ import { PATH, RULES, signedDocument } from "./document.js";
 
 /** V8 goes on compiling for thousands of calls, and that would be counted. */
 const WARM_UP_CALLS = 6000;
-/** Two processes of one contender can differ by 5%, so each has several, and their mean counts. */
-const COPIES = 3;
-const ROUNDS = 5;
+const ROUNDS = 7;
 /** A round is long, so that its figure takes in the collector's occasional work, which a median would leave out. */
 const TURNS = 6;
 const CALLS_A_TURN = 250;
@@ -44,7 +42,7 @@ async function start(name, stamps) {
     return (await once(child, "message"))[0];
   };
   await make(WARM_UP_CALLS);
-  return { name, make };
+  return { name, make, costs: [] };
 }
 
 function median(numbers) {
@@ -52,18 +50,17 @@ function median(numbers) {
 }
 
 assert.equal(RULES.length, 20);
-const processes = [await start("teto")];
+const contenders = [await start("teto")];
 // The others send what Teto was just seen to send.
 const stamps = Object.fromEntries(Object.entries(lastHeaders).filter(([name]) => name.startsWith("x-")));
 assert.match(stamps["x-teto"], /deadline=8000, rev=\d+/);
-const contenders = Object.keys(LABELS).map((name) => ({ name, costs: Array(ROUNDS).fill(0) }));
-for (const { name } of Array(COPIES).fill(contenders).flat().slice(1)) processes.push(await start(name, stamps));
+for (const name of ["bare", "timed", "ky"]) contenders.push(await start(name, stamps));
 
 for (let round = 0; round < ROUNDS; round++) {
+  for (const { costs } of contenders) costs.push(0);
   for (let turn = 0; turn < TURNS; turn++) {
-    for (const { name, make } of turn % 2 ? processes.toReversed() : processes) {
-      const cost = await make(CALLS_A_TURN);
-      contenders.find((contender) => contender.name === name).costs[round] += cost / TURNS / COPIES;
+    for (const { make, costs } of turn % 2 ? contenders.toReversed() : contenders) {
+      costs[round] += (await make(CALLS_A_TURN)) / TURNS;
     }
   }
 }
@@ -73,7 +70,7 @@ const [teto, bare, , ky] = contenders;
 const ratio = (one, other) => median(one.costs.map((cost, round) => cost / other.costs[round]));
 
 console.log(
-  `Node ${process.versions.node}: medians of ${ROUNDS} rounds of ${COPIES * TURNS * CALLS_A_TURN} calls, and the range`,
+  `Node ${process.versions.node}: medians of ${ROUNDS} rounds of ${TURNS * CALLS_A_TURN} calls, and the range`,
 );
 for (const contender of contenders) {
   const { name, costs } = contender;

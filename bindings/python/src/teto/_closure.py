@@ -32,8 +32,13 @@ class _Closure(Generic[R]):
         self._send = send
         self._headers = dict(headers or {})
         self.header_lines = self.lines(self._headers)
-        has_none = body is None and replayable and not ffi.may_hide_body(method)
-        self.body = b"" if has_none else body
+        self._method, self._body, self._replayable = method, body, replayable
+
+    @property
+    def body(self) -> bytes | None:
+        """Worked out only when it is wanted, since asking the engine costs half as much as a call."""
+        has_none = self._body is None and self._replayable and not ffi.may_hide_body(self._method)
+        return b"" if has_none else self._body
 
     def lines(self, headers: Mapping[str, str]) -> bytes:
         return header_lines(headers.items())
