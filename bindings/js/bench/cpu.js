@@ -10,7 +10,8 @@ import { PATH, RULES, signedDocument } from "./document.js";
 
 /** V8 goes on compiling for thousands of calls, and that would be counted. */
 const WARM_UP_CALLS = 6000;
-const ROUNDS = 7;
+/** One round's ratio is often off by a tenth. */
+const ROUNDS = 25;
 /** A round is long, so that its figure takes in the collector's occasional work, which a median would leave out. */
 const TURNS = 6;
 const CALLS_A_TURN = 250;
