@@ -60,9 +60,10 @@ export async function fetchThrough(client: Client, input: RequestInfo | URL, ini
   return passingOnItsOutcome(response);
 }
 
-/** Libraries hand their hooks a clone. */
+/** Libraries hand their hooks a clone. A frozen response is left as it is. */
 function passingOnItsOutcome(response: Response): Response {
-  return Object.defineProperty(response, "clone", { value: clone, configurable: true, writable: true });
+  Reflect.defineProperty(response, "clone", { value: clone, configurable: true, writable: true });
+  return response;
 }
 
 function clone(this: Response): Response {
