@@ -1,7 +1,7 @@
 //! How much of a body a host holds in memory, and how long it waits for one.
 //!
 //! A streamed response that is retried may yet be the call's last, so a host that cannot leave it open reads it
-//! ahead. That never outlasts the failed attempt's own time limit.
+//! ahead. That holds up the call no longer than the failed attempt's own time limit.
 
 /// The most that a whole body may hold, unless the app says otherwise.
 pub const MAX_BODY_BYTES: usize = 128 * 1024 * 1024;
