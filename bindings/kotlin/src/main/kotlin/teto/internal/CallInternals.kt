@@ -28,6 +28,14 @@ internal class CallInternals(className: String) {
     /** The same for a connection that is being made. */
     fun abortConnecting(call: Call): Boolean = cancel(read(connecting, call))
 
+    /**
+     * OkHttp loses a cancel that comes between two steps of connecting, such as TCP and TLS, and ignores a second.
+     * The call would go on until its handshake ends.
+     */
+    fun repeatCancel(call: Call) {
+        if (call.isCanceled()) abortConnecting(call)
+    }
+
     private fun field(name: String): Field? =
         runCatching { type?.getDeclaredField(name)?.apply { isAccessible = true } }.getOrNull()
 

@@ -111,7 +111,13 @@ internal class ConfigFetcher(private val engine: Engine, settingsFrom: OkHttpCli
             val next = client.newCall(Request.Builder().url(url).headers(headers.build()).build())
             call = next
             if (task.isCancelled) next.cancel()
-            return next.execute().unmasked()
+            val repeatCancel = { CallInternals.OF_OKHTTP.repeatCancel(next) }
+            val alarm = Alarm(fetch.timeoutMs.toLong(), abort = repeatCancel, meanwhile = repeatCancel)
+            try {
+                return next.execute().unmasked()
+            } finally {
+                alarm.stop()
+            }
         }
 
         private fun read(response: Response): Answer {

@@ -35,7 +35,7 @@ internal class Sender(
     fun send(attempt: Attempt): Tried<Unit> {
         hops = Hops()
         abortedConnecting = false
-        val alarm = Alarm(attempt.timeoutMillis, ::abort)
+        val alarm = Alarm(attempt.timeoutMillis, ::abort) { internals.repeatCancel(call) }
         HopInterceptor.attempts[call] = hops
         try {
             val response = try {
