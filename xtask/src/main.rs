@@ -3,6 +3,7 @@
 mod bench;
 mod config_server;
 mod duration;
+mod excerpt;
 mod fuzz;
 mod git;
 #[cfg(target_os = "linux")]
