@@ -111,8 +111,8 @@ internal class ConfigFetcher(private val engine: Engine, settingsFrom: OkHttpCli
             val next = client.newCall(Request.Builder().url(url).headers(headers.build()).build())
             call = next
             if (task.isCancelled) next.cancel()
-            val repeatCancel = { CallInternals.OF_OKHTTP.repeatCancel(next) }
-            val alarm = Alarm(fetch.timeoutMs.toLong(), abort = repeatCancel, meanwhile = repeatCancel)
+            // It never rings: `await` keeps the time, and a fetch left behind in a name lookup should wake it seldom.
+            val alarm = Alarm(Long.MAX_VALUE, abort = {}) { CallInternals.OF_OKHTTP.repeatCancel(next) }
             try {
                 return next.execute().unmasked()
             } finally {
